@@ -1,0 +1,1 @@
+"""Scores, nulls and group tests, for any model."""

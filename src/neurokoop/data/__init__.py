@@ -1,0 +1,1 @@
+"""Recordings, their usable windows, and spectra."""

@@ -1,0 +1,1 @@
+"""Networks. JAX is imported only when one is fitted or loaded."""

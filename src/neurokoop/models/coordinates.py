@@ -1,0 +1,93 @@
+"""The linear coordinates that a model works in, as its ``rank`` setting asks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from ..data.windows import Windows
+from ..numerics.arrays import Floats, Ints
+from ..numerics.basis import Axes, principal_axes, root_mean_square
+
+Count = Annotated[int, Field(strict=True, ge=1)]
+Share = Annotated[float, Field(strict=True, gt=0, le=1)]
+FixedRank = Count | Share | Literal["channels"] | None
+Rank = FixedRank | Literal["auto"]
+
+# Channels whose sizes differ by more than this are taken to be in different units.
+_MIXED_UNITS = 1e3
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """``z = x @ encoder`` and ``x = z @ decoder``; both ``None`` where ``z`` is ``x``."""
+
+    size: int
+    encoder: Floats | None = None
+    decoder: Floats | None = None
+
+    def encode(self, x: Floats) -> Floats:
+        return x if self.encoder is None else x @ self.encoder
+
+    def decode(self, z: Floats) -> Floats:
+        return z if self.decoder is None else z @ self.decoder
+
+    def blocks(self, windows: Windows, offset: Floats) -> Iterator[tuple[Floats, Ints]]:
+        return ((self.encode(samples), starts) for samples, starts in windows.blocks(offset))
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """The samples from which coordinates are learned."""
+
+    samples: Windows
+    center: bool
+    equalize: bool
+
+    @cached_property
+    def offset(self) -> Floats:
+        layout = self.samples.layout
+        return layout.mean[layout.live] * self.center
+
+    @cached_property
+    def sizes(self) -> Floats:
+        return root_mean_square(lambda: self.samples.first_samples(self.offset))
+
+    @property
+    def mixed_units(self) -> bool:
+        return bool(self.sizes.max() > _MIXED_UNITS * self.sizes.min())
+
+    @property
+    def scale(self) -> Floats:
+        return self.sizes if self.equalize else np.ones(len(self.offset))
+
+    def axes(self, rank: int | None = None) -> Axes:
+        def rows() -> Iterator[Floats]:
+            pieces = self.samples.first_samples(self.offset)
+            return (piece / self.scale for piece in pieces) if self.equalize else pieces
+
+        return principal_axes(rows, (len(self.samples), len(self.offset)), rank, self.center)
+
+    def along(self, axes: Axes) -> Coordinates:
+        scale = self.scale[:, None]
+        decoder = np.ascontiguousarray((axes.vectors * scale).T)
+        return Coordinates(len(axes), np.ascontiguousarray(axes.vectors / scale), decoder)
+
+    def coordinates(self, rank: FixedRank, most: int) -> Coordinates:
+        """The coordinates for ``rank``: no more than ``most``, unless they are the channels."""
+        channels = len(self.offset)
+        if rank == "channels":
+            return Coordinates(channels)
+        if isinstance(rank, int) and rank > channels:
+            raise ValueError(
+                f"rank={rank} needs {rank} live channels and there are {channels}: lower it"
+            )
+        axes = self.axes(rank if isinstance(rank, int) else None).leading(most)
+        if not len(axes):
+            raise ValueError("no channel varies within the usable windows")
+        if isinstance(rank, float):
+            axes = axes.leading(axes.rank_for_share(rank))
+        return Coordinates(channels) if rank is None and len(axes) == channels else self.along(axes)

@@ -1,0 +1,1 @@
+"""Linear models: a basis, and a regression on lagged moments."""

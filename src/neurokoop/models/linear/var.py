@@ -1,0 +1,29 @@
+"""Vector autoregression."""
+
+from ...numerics.arrays import Floats
+from ..coordinates import Count
+from .estimator import ShrunkEstimator
+
+
+class VAR(ShrunkEstimator):
+    """The best linear forecast from the last ``lags`` samples together.
+
+    Its spectrum is that of the whole recurrence, so it finds oscillations in a single channel.
+    """
+
+    name = "var"
+    positional = ("lags",)
+
+    lags: Count
+    """How many past samples a forecast uses: 1 or more."""
+
+    @property
+    def history_length(self) -> int:
+        return self.lags
+
+    @property
+    def regressors(self) -> int:
+        return self.lags
+
+    def _operators(self, coefficients: Floats, fade: float) -> Floats:
+        return coefficients[::-1, :, 0].transpose(0, 2, 1)

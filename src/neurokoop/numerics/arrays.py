@@ -1,0 +1,46 @@
+"""Array types, and the check that an array can exist at all."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Complexes = NDArray[np.complex128]
+Ints = NDArray[np.intp]
+Bools = NDArray[np.bool_]
+
+Blocks = Iterable[tuple[Floats, Ints]]
+"""A series in pieces: finite samples ``(time, dimension)``, and the rows where windows start."""
+
+_ALWAYS_FITS = 2**28
+
+
+def require_memory(values: float, purpose: str, remedy: str) -> None:
+    """Refuse at once a job that needs more float64 ``values`` than the machine can hold."""
+    needed = 8 * values
+    if needed < _ALWAYS_FITS:
+        return
+    import psutil
+
+    available = psutil.virtual_memory().available
+    if needed > available:
+        raise MemoryError(
+            f"{purpose} needs {needed / 1e9:,.1f} GB of memory and "
+            f"{available / 1e9:,.1f} GB are free: {remedy}"
+        )
+
+
+def windows_at(samples: Floats, starts: Ints, length: int) -> Floats:
+    """Copies of the windows that begin at ``starts``: ``(window, length, dimension)``."""
+    return samples[starts[:, None] + np.arange(length)]
+
+
+def column_sums(samples: Floats) -> Floats:
+    """``samples.sum(axis=0)``, several times faster through BLAS."""
+    return np.ones(len(samples)) @ samples
+
+
+def unit_if_zero(scale: Floats) -> Floats:
+    """A scale that is safe to divide by."""
+    return np.where(scale > 0, scale, 1.0)

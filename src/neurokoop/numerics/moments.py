@@ -1,0 +1,95 @@
+"""Moments of windows of a series, streamed without building the lagged design matrix."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import Blocks, Floats, Ints, column_sums, require_memory, windows_at
+
+_EDGES_PER_PRODUCT = 512
+
+
+@dataclass(frozen=True)
+class Moments:
+    """First and second moments over windows. Position 0 is a window's oldest sample."""
+
+    count: int
+    means: Floats
+    """``(length, dimension)``."""
+    products: Floats
+    """``(leading, dimension, length, dimension)``: mean products of the leading positions with all."""
+
+    def restricted(self, dimension: int) -> "Moments":
+        """The moments of the first ``dimension`` coordinates."""
+        kept = slice(dimension)
+        return Moments(self.count, self.means[:, kept], self.products[:, kept, :, kept])
+
+    def covariance(self) -> Floats:
+        """``products`` about the mean of each position."""
+        return self.products - np.multiply.outer(self.means[: len(self.products)], self.means)
+
+
+def lagged_moments(blocks: Blocks, length: int, leading: int, dimension: int) -> Moments:
+    """Moments of windows of ``length`` samples, in ``O(time * dimension**2 * length)``.
+
+    Only the first row of blocks is summed over the data. Sliding a window's positions by one
+    drops the first window of each unbroken stretch and adds one after its last, so every
+    other block is its upper left neighbour plus those edge terms.
+    """
+    require_memory(
+        4.0 * leading * length * dimension**2,
+        f"a fit of {length - 1} lags in {dimension} dimensions",
+        "lower the rank or the number of lags",
+    )
+    products = np.zeros((leading, dimension, length, dimension))
+    sums = np.zeros((length, dimension))
+    edges: list[Floats] = []
+    count = 0
+    for samples, starts in blocks:
+        count += len(starts)
+        first, stop = starts[0], starts[-1] + 1
+        oldest = _only_rows(samples, starts)
+        sums[0] += column_sums(oldest)
+        for lag in range(length):
+            products[0, :, lag] += oldest.T @ samples[first + lag : stop + lag]
+        ends = _stretch_ends(starts)
+        for begin in range(0, ends.shape[1], _EDGES_PER_PRODUCT):
+            dropped, added = ends[:, begin : begin + _EDGES_PER_PRODUCT]
+            edge = np.stack([windows_at(samples, at, length - 1) for at in (dropped, added)])
+            sums[1:] += (edge[1] - edge[0]).sum(axis=0)
+            if leading > 1:
+                edges.append(edge)
+            if sum(edge.shape[1] for edge in edges) >= _EDGES_PER_PRODUCT:
+                _add_edge_terms(products, edges)
+    _add_edge_terms(products, edges)
+    for row in range(1, leading):
+        products[row, :, 1:] += products[row - 1, :, :-1]
+        products[row, :, 0] = products[0, :, row].T
+    products /= count
+    return Moments(count, sums.cumsum(axis=0) / count, products)
+
+
+def _only_rows(samples: Floats, starts: Ints) -> Floats:
+    """The span of ``starts``, with every other row zeroed."""
+    span = samples[starts[0] : starts[-1] + 1]
+    if len(span) == len(starts):
+        return span
+    weights = np.zeros((len(span), 1))
+    weights[starts - starts[0]] = 1
+    return span * weights
+
+
+def _stretch_ends(starts: Ints) -> Ints:
+    """The first start of each unbroken stretch, and one past its last: ``(2, stretch)``."""
+    breaks = np.flatnonzero(np.diff(starts) > 1)
+    return np.stack([starts[np.append(0, breaks + 1)], starts[np.append(breaks, -1)] + 1])
+
+
+def _add_edge_terms(products: Floats, edges: list[Floats]) -> None:
+    """Move the waiting ``edges`` into ``products``, as one matrix product."""
+    if not edges:
+        return
+    both = np.concatenate(edges, axis=1)
+    edges.clear()
+    signed = both[:, :, : len(products) - 1] * np.array([-1.0, 1.0])[:, None, None, None]
+    products[1:, :, 1:] += np.tensordot(signed, both, axes=([0, 1], [0, 1]))

@@ -1,0 +1,86 @@
+"""Linear recurrences ``z(t + 1) = intercept + sum_k operators[k] @ z(t - k)``."""
+
+import numpy as np
+
+from .arrays import Complexes, Floats
+
+_LARGEST_EXACT_RADIUS = 300
+_POWER_STEPS, _POWER_ROUNDS = 32, 32
+
+
+def roll(operators: Floats, intercept: Floats | float, history: Floats, horizon: int) -> Floats:
+    """Continue ``history`` ``(batch, order, dimension)`` for ``horizon`` steps.
+
+    An unstable recurrence may overflow; callers check the result.
+    """
+    order, dimension, _ = operators.shape
+    stacked = operators[::-1].transpose(0, 2, 1).reshape(order * dimension, dimension)
+    states = np.empty((len(history), (order + horizon) * dimension))
+    states[:, : order * dimension] = history.reshape(len(history), order * dimension)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for step in range(horizon):
+            begin, end = step * dimension, (step + order) * dimension
+            np.add(states[:, begin:end] @ stacked, intercept, out=states[:, end : end + dimension])
+    return states[:, order * dimension :].reshape(len(history), horizon, dimension)
+
+
+def companion(operators: Floats) -> Floats:
+    """The one-step matrix of the stacked state, oldest sample first."""
+    order, dimension, _ = operators.shape
+    matrix = np.eye(order * dimension, k=dimension)
+    matrix[-dimension:] = np.hstack(list(operators[::-1]))
+    return matrix
+
+
+def without_trailing_zeros(operators: Floats) -> Floats:
+    """Drop the oldest lags while they are zero: they would add only roots at the origin."""
+    used = np.flatnonzero(operators.any(axis=(1, 2)))
+    return operators[: used.max(initial=0) + 1]
+
+
+def spectral_radius(operators: Floats) -> float:
+    """The largest modulus of a root: exact when small, else by power iteration, to about 1e-3."""
+    operators = without_trailing_zeros(operators)
+    order, dimension, _ = operators.shape
+    if order * dimension <= _LARGEST_EXACT_RADIUS:
+        return float(np.abs(np.linalg.eigvals(companion(operators))).max())
+    steps = max(_POWER_STEPS, order)
+    state = np.random.default_rng(0).standard_normal((1, order, dimension))
+    growth = []
+    for _ in range(_POWER_ROUNDS):
+        state = roll(operators, 0.0, state, steps)[:, -order:]
+        size = np.abs(state).max()
+        if not 0 < size < np.inf:
+            return 0.0 if size == 0 else np.inf
+        state = state / size
+        growth.append(np.log(size) / steps)
+    return float(np.exp(np.mean(growth[_POWER_ROUNDS // 2 :])))
+
+
+def eigenmodes(
+    matrix: Floats, covariance: Floats, readout: Floats
+) -> tuple[Complexes, Complexes, Floats]:
+    """Eigenvalues, their patterns ``(channel, mode)`` and the variance that each carries.
+
+    ``covariance`` is that of the state in the data, and ``readout`` ``(dimension, channel)``
+    maps the state's last coordinates to channels. Both members of a conjugate pair get the
+    variance of their sum.
+    """
+    # In units of each coordinate's spread, so that mixed units cost no precision.
+    spread = np.sqrt(np.abs(covariance.diagonal()))
+    spread = np.where(spread > 0, spread, spread.max() or 1.0)
+    values, right = np.linalg.eig(matrix * spread / spread[:, None])
+    values, right = values.astype(complex), right.astype(complex)
+    try:
+        left = np.linalg.inv(right)
+    except np.linalg.LinAlgError:
+        left = np.full_like(right, np.inf)
+    if not np.abs(left).max() < 1e14:
+        left = np.linalg.pinv(right)
+    patterns = readout.T @ (spread[:, None] * right)[-len(readout) :]
+    weighted = left @ (covariance / spread / spread[:, None])
+    power = np.einsum("ms,ms->m", weighted, left.conj()).real * (np.abs(patterns) ** 2).sum(axis=0)
+    # |v a + conj(v a)|^2 = 2 |v|^2 |a|^2 + 2 Re(v.v a^2)
+    unbalanced = (np.einsum("ms,ms->m", weighted, left) * (patterns**2).sum(axis=0)).real
+    power = np.where(values.imag == 0, power, 2 * (power + unbalanced))
+    return values, patterns, np.maximum(power, 0)

@@ -1,0 +1,1 @@
+"""From recordings to cleaner recordings."""

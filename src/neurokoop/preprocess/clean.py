@@ -1,0 +1,195 @@
+"""Detrending, filtering, confound regression and standardizing, one run at a time."""
+
+import warnings
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from ..data.layout import as_recordings
+from ..data.recording import Recording, listed, real_array
+from ..numerics.arrays import Bools, Floats, column_sums, require_memory
+from ..numerics.filters import ZeroPhaseFilter, butterworth
+from ..settings import Settings
+
+Hertz = Annotated[float, Field(ge=0)]
+Band = tuple[Hertz | None, Hertz | None]
+
+_FEWEST_SAMPLES = 3
+# What is left of a channel, below this share of its raw size, is rounding error.
+_NOTHING_LEFT = 1e-12
+
+
+class Clean(Settings):
+    """Detrend, band-pass, regress out confounds and standardize, in that order, within each run.
+
+    Censored samples are bridged by straight lines for the filter only: they stay censored, and
+    hold NaN in the result. A run too short to clean is censored whole, with a warning.
+    """
+
+    positional = ("band", "detrend", "standardize")
+
+    band: Band | None = None
+    """The frequencies to keep, (low, high) in hertz; None leaves a side open."""
+    detrend: bool = True
+    """Whether to remove each run's mean and linear trend."""
+    standardize: bool = True
+    """Whether to give each channel zero mean and unit variance in each run."""
+
+    @field_validator("band")
+    @classmethod
+    def _check_band(cls, band: Band | None) -> Band | None:
+        return checked_band(band)
+
+    def apply(self, recording: Recording, confounds: Any = None) -> Recording:
+        """A cleaned copy. ``confounds`` has a row per sample, and is filtered as the data are."""
+        (recording,) = as_recordings(recording)
+        band_pass = self._filter(recording.dt)
+        require_memory(
+            5.0 * len(recording) * recording.n_channels,
+            f"cleaning {len(recording)} samples of {recording.n_channels} channels",
+            "clean it in parts",
+        )
+        valid, notes = recording.valid.copy(), list(recording.notes)
+        nuisance = _confound_table(confounds, valid)
+        if (incomplete := valid & ~np.isfinite(nuisance).all(axis=1)).any():
+            valid &= ~incomplete
+            notes.append(f"{incomplete.sum()} samples are censored for a missing confound")
+        spans, short = _spans(recording, valid, band_pass.padding + 1 if band_pass else 0)
+        if short:
+            notes.append(short)
+            warnings.warn(short, stacklevel=2)
+
+        live, level = recording.survey.live, recording.survey.mean
+        columns = slice(None) if live.all() else np.flatnonzero(live)
+        pieces = [
+            self._clean_run(recording.read(span)[:, columns], nuisance[span], valid[span], band_pass)
+            for span in spans
+        ]
+        if pieces[0].shape == (len(recording), len(live)):
+            cleaned = pieces[0]
+        else:
+            cleaned = np.tile(np.where(live, np.nan, level), (len(recording), 1))
+            for span, piece in zip(spans, pieces, strict=True):
+                cleaned[span, columns] = piece
+        cleaned[~valid] = np.nan
+        steps = (*recording.cleaning, self.model_dump())
+        return recording.replace(values=cleaned, valid=valid, notes=notes, cleaning=steps)
+
+    def _filter(self, dt: float) -> ZeroPhaseFilter | None:
+        if self.band is None:
+            return None
+        check_below_nyquist(self.band, dt)
+        return butterworth(*self.band, dt)
+
+    def _clean_run(
+        self, raw: Floats, confounds: Floats, valid: Bools, band_pass: ZeroPhaseFilter | None
+    ) -> Floats:
+        channels = raw.shape[1]
+        both = np.hstack([raw, confounds]) if confounds.size else raw
+        rows = slice(None) if valid.all() else np.flatnonzero(valid)
+        values = both[rows]
+        # A few samples give the order of magnitude, which is all that is needed.
+        negligible = _NOTHING_LEFT * np.abs(values[:: max(len(values) // 8, 1)]).max(axis=0)
+        values = _detrended(values, np.flatnonzero(valid)) if self.detrend else values.copy()
+        if band_pass:
+            values = band_pass(_bridged(values, valid))[rows]
+        if confounds.size:
+            values = _residual(values[:, :channels], values[:, channels:], negligible[channels:])
+        if self.standardize:
+            values -= column_sums(values) / len(values)
+            spread = np.sqrt(np.einsum("tc,tc->c", values, values) / len(values))
+            values *= 1 / np.where(spread > negligible[:channels], spread, np.inf)
+        if len(values) == len(raw):
+            return values
+        spaced = np.empty(raw.shape)
+        spaced[rows] = values
+        return spaced
+
+
+def checked_band(band: Any) -> Band | None:
+    """``(low, high)`` with an open side as ``None``; ``None`` if both are."""
+    if band is None:
+        return None
+    low, high = band
+    if (low or 0) < 0 or (high is not None and high <= (low or 0)):
+        raise ValueError(f"band={tuple(band)} must be (low, high) in hertz, with 0 <= low < high")
+    return (low or None, high) if low or high else None
+
+
+def check_below_nyquist(band: Band, dt: float) -> None:
+    if max(edge or 0 for edge in band) >= 0.5 / dt:
+        raise ValueError(
+            f"band={band} Hz reaches the Nyquist frequency, {0.5 / dt:g} Hz at dt={dt:g} s: "
+            "lower the band, or check that dt is in seconds"
+        )
+
+
+def _confound_table(confounds: Any, valid: Bools) -> Floats:
+    if confounds is None:
+        return np.empty((len(valid), 0))
+    table = real_array(confounds)
+    table = table[:, None] if table.ndim == 1 else table
+    if table.ndim != 2 or len(table) != len(valid):
+        raise ValueError(
+            f"confounds of shape {table.shape} need a row for each of the {len(valid)} samples"
+        )
+    return table[:, np.isfinite(table[valid]).any(axis=0)]
+
+
+def _spans(recording: Recording, valid: Bools, shortest: int) -> tuple[list[slice], str]:
+    """Each run from its first valid sample to its last. Censors, and names, those too short."""
+    spans, short = [], []
+    shortest = max(shortest, _FEWEST_SAMPLES)
+    longest = 0
+    for number, run in enumerate(recording.runs, 1):
+        kept = np.flatnonzero(valid[run]) + run.start
+        longest = max(longest, len(kept))
+        if len(kept) >= shortest:
+            spans.append(slice(kept[0], kept[-1] + 1))
+        elif len(kept):
+            short.append(number)
+            valid[run] = False
+    if not spans:
+        raise ValueError(
+            f"cleaning needs a run of {shortest} valid samples and the longest has {longest}"
+        )
+    note = (
+        f"runs too short to clean (under {shortest} valid samples) are left out: "
+        f"number {listed(short)} of {len(recording.runs)}"
+    )
+    return spans, note if short else ""
+
+
+def _detrended(values: Floats, times: Any) -> Floats:
+    trends = np.stack([np.ones(len(times)), times - times.mean()])
+    trends /= np.linalg.norm(trends, axis=1, keepdims=True)
+    fitted = trends.T @ (trends @ values)
+    return np.subtract(values, fitted, out=fitted)
+
+
+def _bridged(values: Floats, valid: Bools) -> Floats:
+    """The valid ``values`` in their places, with straight lines across the gaps."""
+    if len(values) == len(valid):
+        return values
+    known, gaps = np.flatnonzero(valid), np.flatnonzero(~valid)
+    after = np.searchsorted(known, gaps)
+    share = ((gaps - known[after - 1]) / (known[after] - known[after - 1]))[:, None]
+    whole = np.empty((len(valid), values.shape[1]))
+    whole[known] = values
+    whole[gaps] = values[after - 1] * (1 - share) + values[after] * share
+    return whole
+
+
+def _residual(values: Floats, confounds: Floats, negligible: Floats) -> Floats:
+    confounds = confounds - confounds.mean(axis=0)
+    spread = confounds.std(axis=0)
+    confounds = confounds[:, spread > negligible] / spread[spread > negligible]
+    axes, strengths, _ = np.linalg.svd(confounds, full_matrices=False)
+    axes = axes[:, strengths > 1e-10 * strengths.max(initial=0)]
+    if axes.shape[1] >= len(values) - 2:
+        raise ValueError(
+            f"{confounds.shape[1]} confounds leave nothing of a run of {len(values)} valid "
+            "samples: use fewer confounds"
+        )
+    return values - axes @ (axes.T @ values)

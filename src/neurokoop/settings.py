@@ -1,0 +1,66 @@
+"""Frozen, validated settings, declared once for Python, flags, TOML and model files."""
+
+from typing import Any, ClassVar, Self
+
+import pydantic
+
+
+class Settings(pydantic.BaseModel):
+    """Base of every estimator and step. A bad value raises a plain ``ValueError``."""
+
+    model_config = pydantic.ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        defer_build=True,
+        use_attribute_docstrings=True,
+    )
+
+    positional: ClassVar[tuple[str, ...]] = ()
+    """The settings that may be given without their names, in order."""
+
+    def __init__(self, /, *unnamed: Any, **named: Any) -> None:
+        owner = type(self)
+        if len(unnamed) > len(self.positional):
+            raise ValueError(f"{owner.__name__} takes its settings by name: {owner._names()}")
+        given = dict(**dict(zip(self.positional, unnamed, strict=False)), **named)
+        try:
+            super().__init__(**{name: _plain(value) for name, value in given.items()})
+        except pydantic.ValidationError as error:
+            raise ValueError(f"{owner.__name__}: {owner._explain(error)}") from None
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some settings changed."""
+        return type(self)(**{**dict(self), **changes})
+
+    def __repr__(self) -> str:
+        fields = type(self).model_fields
+        changed = [f"{name}={value!r}" for name, value in self if value != fields[name].default]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    __str__ = __repr__
+
+    @classmethod
+    def _names(cls) -> str:
+        return ", ".join(cls.model_fields)
+
+    @classmethod
+    def _explain(cls, error: pydantic.ValidationError) -> str:
+        problem = error.errors()[0]
+        message = problem["msg"].removeprefix("Value error, ")
+        if not problem["loc"]:
+            return message
+        name = str(problem["loc"][0])
+        if name not in cls.model_fields:
+            return f"there is no setting {name!r}; the settings are {cls._names()}"
+        meaning = " ".join((cls.model_fields[name].description or "").split())
+        if problem["type"] == "missing" and len(problem["loc"]) == 1:
+            return f"{name} is required. {meaning}"
+        if problem["type"] == "value_error":
+            return message
+        return f"{name}={problem['input']!r} is not allowed. {meaning}"
+
+
+def _plain(value: Any) -> Any:
+    """NumPy scalars and arrays as Python's own types."""
+    return value.tolist() if hasattr(value, "tolist") else value

@@ -1,0 +1,1 @@
+"""Many recordings in, tables and a report out."""
