@@ -108,7 +108,9 @@ class Recording:
         for number, run in enumerate(runs):
             table = real_array(_as_table(run))
             width = tables[0].shape[1] if tables else table.shape[1]
-            order = matching_columns(names, width, column_names(run), table.shape[1], f"run {number}")
+            order = matching_columns(
+                names, width, column_names(run), table.shape[1], f"run {number}"
+            )
             tables.append(table[:, order])
         starts = np.cumsum([0] + [len(table) for table in tables[:-1]])
         return cls(np.concatenate(tables), dt, run_starts=starts, **{"channels": names, **details})
@@ -173,7 +175,16 @@ class Recording:
 
     def replace(self, **changes: Any) -> "Recording":
         """A recording like this one, with some arguments changed."""
-        kept = ("values", "dt", "channels", "run_starts", "inputs", "positions", "cleaning", "notes")
+        kept = (
+            "values",
+            "dt",
+            "channels",
+            "run_starts",
+            "inputs",
+            "positions",
+            "cleaning",
+            "notes",
+        )
         arguments = {name: getattr(self, name) for name in kept}
         return Recording(**{**arguments, "valid": self._allowed, **changes})
 

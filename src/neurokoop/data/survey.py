@@ -55,7 +55,8 @@ def _look(chunks: Chunks, allowed: Bools, channels: int) -> tuple[Bools, Floats,
         sums += total
         # A few rows prove most channels alive; only the others are searched whole.
         for part in (values[:_ROWS_TO_TELL], values):
-            unsure = np.flatnonzero(~live)
+            if not len(unsure := np.flatnonzero(~live)):
+                break
             part = part[:, unsure]
             finite = np.isfinite(part)
             low[unsure] = np.minimum(low[unsure], part.min(0, where=finite, initial=np.inf))

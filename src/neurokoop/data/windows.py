@@ -49,12 +49,17 @@ class Windows:
             parts.append((recording, early[starts[extra:] - early == extra]))
         return Windows(self.layout, self.length + extra, tuple(parts))
 
-    def blocks(self, offset: Floats | float = 0.0) -> Iterator[tuple[Floats, Ints]]:
-        """Live channels less ``offset``, a chunk at a time, with the starts within the chunk."""
-        for _, samples, starts in self.placed_blocks(offset):
+    def blocks(self, offset: Floats, onto: Floats | None = None) -> Iterator[tuple[Floats, Ints]]:
+        """Live channels less ``offset``, times the matrix ``onto``, a chunk at a time.
+
+        Each chunk comes with the starts of its windows. Censored samples hold zero.
+        """
+        for _, samples, starts in self.placed_blocks(offset, onto):
             yield samples, starts
 
-    def placed_blocks(self, offset: Floats | float = 0.0) -> Iterator[tuple[slice, Floats, Ints]]:
+    def placed_blocks(
+        self, offset: Floats, onto: Floats | None = None
+    ) -> Iterator[tuple[slice, Floats, Ints]]:
         """``blocks``, each with the rows of its recording that it holds."""
         for recording, starts in self.parts:
             if not len(starts):
@@ -63,7 +68,12 @@ class Windows:
             chunk = (starts - starts[0]) // max(recording.chunk_length, 4 * self.length)
             for group in np.split(starts, np.flatnonzero(np.diff(chunk)) + 1):
                 rows = slice(group[0], group[-1] + self.length)
-                samples = np.subtract(recording.read(rows)[:, columns], offset, order="C")
+                samples = recording.read(rows)[:, columns]
+                if onto is None:
+                    samples = np.subtract(samples, offset, order="C")
+                else:
+                    with np.errstate(invalid="ignore", over="ignore"):
+                        samples = samples @ onto - offset @ onto
                 samples[~recording.valid[rows]] = 0
                 yield rows, samples, group - group[0]
 
@@ -77,12 +87,12 @@ class Windows:
             parts.append((recording, np.flatnonzero(depth.cumsum())))
         return Windows(self.layout, 1, tuple(parts))
 
-    def first_samples(self, offset: Floats | float = 0.0) -> Iterator[Floats]:
+    def first_samples(self, offset: Floats) -> Iterator[Floats]:
         """The first sample of every window, a chunk at a time."""
         for samples, starts in self.blocks(offset):
             yield samples if len(samples) == len(starts) else samples[starts]
 
-    def gathered(self, offset: Floats | float = 0.0) -> Floats:
+    def gathered(self, offset: Floats) -> Floats:
         """A copy of every window: ``(window, length, live channel)``."""
         return np.concatenate([windows_at(*block, self.length) for block in self.blocks(offset)])
 

@@ -146,6 +146,16 @@ class Model(Embedding):
     def spectrum(self) -> Spectrum: ...
 
     @property
+    def caveats(self) -> list[str]:
+        """What to keep in mind when reading this model's spectrum or forecasts."""
+        return []
+
+    @property
+    def kernel_norms(self) -> Floats:
+        """The size of the Markov term and of each memory term; empty if the model has none."""
+        return np.empty(0)
+
+    @property
     @abstractmethod
     def spread(self) -> float:
         """The typical distance of a training sample from ``offset``."""

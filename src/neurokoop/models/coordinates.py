@@ -36,7 +36,7 @@ class Coordinates:
         return z if self.decoder is None else z @ self.decoder
 
     def blocks(self, windows: Windows, offset: Floats) -> Iterator[tuple[Floats, Ints]]:
-        return ((self.encode(samples), starts) for samples, starts in windows.blocks(offset))
+        return windows.blocks(offset, self.encoder)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +16,7 @@ Rows = Callable[[], Iterable[Floats]]
 # An axis this much weaker in variance than the first keeps only eight digits in a Gram matrix.
 _ACCURATE_SHARE = 1e-8
 _SVD_RESOLUTION = 1e-14
-_PARTIAL_EIGENPROBLEM = 500
+_PARTIAL_EIGENPROBLEM, _THREADED_EIGENPROBLEM = 150, 800
 
 
 @dataclass(frozen=True)
@@ -59,12 +61,9 @@ def principal_axes(rows: Rows, shape: tuple[int, int], rank: int | None, center:
 def axes_of_gram(gram: Floats, rank: int | None) -> Axes:
     """The resolved leading eigenpairs of a covariance matrix."""
     size = len(gram)
-    if rank and size > _PARTIAL_EIGENPROBLEM and rank < size // 4:
-        from scipy.linalg import eigh
-
-        values, vectors = eigh(gram, subset_by_index=(size - rank, size - 1), check_finite=False)
+    if rank and size > _PARTIAL_EIGENPROBLEM and rank < size // 8:
+        values, vectors = _leading_eigenpairs(gram, rank)
     else:
-        # NumPy's full solver wins when small: SciPy's BLAS threads would contend with NumPy's.
         values, vectors = np.linalg.eigh(gram)
     values, vectors = values[::-1][:rank], vectors[:, ::-1][:, :rank]
     kept = values > GRAM_RESOLUTION * values[0]
@@ -87,6 +86,22 @@ def root_mean_square(rows: Rows) -> Floats:
     return unit_if_zero(np.sqrt(squares / count))
 
 
+def _leading_eigenpairs(gram: Floats, rank: int) -> tuple[Floats, Floats]:
+    from scipy.linalg import eigh
+
+    size = len(gram)
+    # SciPy has its own BLAS, whose threads would wait on NumPy's for longer than they save.
+    with _thread_pools().limit(limits=1 if size < _THREADED_EIGENPROBLEM else None):
+        return eigh(gram.T, subset_by_index=(size - rank, size - 1), check_finite=False)
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
 def _tall_axes(rows: Rows, rank: int | None, center: bool) -> Axes:
     pieces = iter(rows())
     piece = next(pieces)
@@ -97,7 +112,8 @@ def _tall_axes(rows: Rows, rank: int | None, center: bool) -> Axes:
         gram += piece.T @ piece
     if center:
         gram -= np.outer(sums, sums / count)
-    return axes_of_gram(gram / count, rank)
+    gram /= count
+    return axes_of_gram(gram, rank)
 
 
 def _wide_axes(rows: Rows, rank: int | None, center: bool) -> Axes:

@@ -5,8 +5,10 @@ whose blocks can all be multiplied at once, which lets BLAS do the work. The res
 ``scipy.signal.sosfiltfilt``, to rounding.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from .arrays import Floats
 
 BUTTERWORTH_ORDER = 2
 _BLOCK = 32
+_CACHED_VALUES = 2**15
 
 
 @dataclass(frozen=True)
@@ -53,37 +56,54 @@ class ZeroPhaseFilter:
             to_states=np.vstack([leaving[:, :_BLOCK], backward[:, :_BLOCK]]),
             forward_to_backward=backward[:, _BLOCK:],
             last_output=forward[-1],
-            output=np.hstack([forward[:, :_BLOCK] @ forward[::-1], forward[:, _BLOCK:]])[::-1].copy(),
+            output=np.hstack([forward[:, :_BLOCK] @ forward[::-1], forward[:, _BLOCK:]])[
+                ::-1
+            ].copy(),
         )
 
-    def __call__(self, samples: Floats) -> Floats:
-        """Filter ``(time, channel)`` along time."""
-        (count, channels), pad, states = samples.shape, self.padding, len(self.transition)
+    def apply(self, count: int, channels: int, fill: Callable[[Floats], object]) -> Floats:
+        """Filter along time the ``(count, channels)`` samples that ``fill`` writes.
+
+        Fresh memory costs more than the arithmetic here, so everything happens in one buffer.
+        """
+        pad, states = self.padding, len(self.transition)
         # The filter starts in its steady state, so repeating the first value changes nothing.
         repeat = -(count + 2 * pad) % _BLOCK
         padded = np.empty((repeat + count + 2 * pad, channels))
-        padded[repeat : repeat + pad] = 2 * samples[0] - samples[pad:0:-1]
+        samples = padded[repeat + pad : -pad]
+        fill(samples)
+        np.subtract(2 * samples[0], samples[pad:0:-1], out=padded[repeat : repeat + pad])
+        np.subtract(2 * samples[-1], samples[-2 : -pad - 2 : -1], out=padded[-pad:])
         padded[:repeat] = padded[repeat]
-        padded[repeat + pad : -pad] = samples
-        padded[-pad:] = 2 * samples[-1] - samples[-2 : -pad - 2 : -1]
         blocks = padded.reshape(-1, _BLOCK, channels)
 
-        driven = self.to_states @ blocks
-        forward = self._entering(self.steady_state * padded[0], driven[:, :states])
-        last = self.last_output @ np.vstack([blocks[-1], forward[-1]])
-        reverse = driven[:, states:] + self.forward_to_backward @ forward
-        backward = self._entering(self.steady_state * last, reverse[::-1])[::-1]
-        np.matmul(self.output, np.concatenate([blocks, forward, backward], axis=1), out=blocks)
-        return padded[repeat + pad : -pad]
+        # Block b drives the forward state of block b + 1 and the backward state of block b - 1.
+        both = np.empty((len(blocks) + 2, 2 * states, channels))
+        np.matmul(self.to_states, blocks, out=both[1:-1])
+        forward, backward = both[:-2, :states], both[2:, states:]
+        forward[0] = self.steady_state * padded[0]
+        _accumulate(forward, self.transition)
+        both[1:-1, states:] += self.forward_to_backward @ forward
+        last = self.last_output[:_BLOCK] @ blocks[-1] + self.last_output[_BLOCK:] @ forward[-1]
+        backward[-1] = self.steady_state * last
+        _accumulate(backward[::-1], self.transition)
 
-    def _entering(self, first: Floats, driven: Floats) -> Floats:
-        """The state that enters each block, by a scan that doubles its reach each round."""
-        states = np.concatenate([first[None], driven[:-1]])
-        transition, reach = self.transition, 1
-        while reach < len(states) and np.abs(transition).max() > 1e-17:
-            states[reach:] += transition @ states[:-reach]
-            transition, reach = transition @ transition, 2 * reach
-        return states
+        step = max(_CACHED_VALUES // (_BLOCK * channels), 1)
+        for begin in range(0, len(blocks), step):
+            group = [part[begin : begin + step] for part in (blocks, forward, backward)]
+            np.matmul(self.output, np.concatenate(group, axis=1), out=group[0])
+        return samples
+
+
+def _accumulate(states: Floats, transition: Floats) -> None:
+    """``states[b] += transition @ states[b - 1]`` for each ``b`` in turn, in logarithmic depth."""
+    if len(states) < 5:
+        for earlier, later in pairwise(states):
+            later += transition @ earlier
+        return
+    states[1::2] += transition @ states[:-1:2]
+    _accumulate(states[1::2], transition @ transition)
+    states[2::2] += transition @ states[1:-1:2]
 
 
 @lru_cache(maxsize=32)

@@ -63,7 +63,9 @@ class Clean(Settings):
         live, level = recording.survey.live, recording.survey.mean
         columns = slice(None) if live.all() else np.flatnonzero(live)
         pieces = [
-            self._clean_run(recording.read(span)[:, columns], nuisance[span], valid[span], band_pass)
+            self._clean_run(
+                recording.read(span)[:, columns], nuisance[span], valid[span], band_pass
+            )
             for span in spans
         ]
         if pieces[0].shape == (len(recording), len(live)):
@@ -91,9 +93,10 @@ class Clean(Settings):
         values = both[rows]
         # A few samples give the order of magnitude, which is all that is needed.
         negligible = _NOTHING_LEFT * np.abs(values[:: max(len(values) // 8, 1)]).max(axis=0)
-        values = _detrended(values, np.flatnonzero(valid)) if self.detrend else values.copy()
         if band_pass:
-            values = band_pass(_bridged(values, valid))[rows]
+            values = band_pass.apply(*both.shape, lambda out: self._level(values, valid, out))[rows]
+        else:
+            values = self._level(values, valid, np.empty(both.shape))[rows]
         if confounds.size:
             values = _residual(values[:, :channels], values[:, channels:], negligible[channels:])
         if self.standardize:
@@ -105,6 +108,24 @@ class Clean(Settings):
         spaced = np.empty(raw.shape)
         spaced[rows] = values
         return spaced
+
+    def _level(self, values: Floats, valid: Bools, out: Floats) -> Floats:
+        """Write the valid ``values`` to their places in ``out``, detrended, and bridge the gaps."""
+        known, gaps = np.flatnonzero(valid), np.flatnonzero(~valid)
+        packed = np.empty(values.shape) if len(gaps) else out
+        if self.detrend:
+            trends = np.stack([np.ones(len(known)), known - known.mean()])
+            trends /= np.linalg.norm(trends, axis=1, keepdims=True)
+            np.matmul(trends.T, trends @ values, out=packed)
+            np.subtract(values, packed, out=packed)
+        else:
+            packed[...] = values
+        if len(gaps):
+            after = np.searchsorted(known, gaps)
+            share = ((gaps - known[after - 1]) / (known[after] - known[after - 1]))[:, None]
+            out[known] = packed
+            out[gaps] = packed[after - 1] * (1 - share) + packed[after] * share
+        return out
 
 
 def checked_band(band: Any) -> Band | None:
@@ -159,26 +180,6 @@ def _spans(recording: Recording, valid: Bools, shortest: int) -> tuple[list[slic
         f"number {listed(short)} of {len(recording.runs)}"
     )
     return spans, note if short else ""
-
-
-def _detrended(values: Floats, times: Any) -> Floats:
-    trends = np.stack([np.ones(len(times)), times - times.mean()])
-    trends /= np.linalg.norm(trends, axis=1, keepdims=True)
-    fitted = trends.T @ (trends @ values)
-    return np.subtract(values, fitted, out=fitted)
-
-
-def _bridged(values: Floats, valid: Bools) -> Floats:
-    """The valid ``values`` in their places, with straight lines across the gaps."""
-    if len(values) == len(valid):
-        return values
-    known, gaps = np.flatnonzero(valid), np.flatnonzero(~valid)
-    after = np.searchsorted(known, gaps)
-    share = ((gaps - known[after - 1]) / (known[after] - known[after - 1]))[:, None]
-    whole = np.empty((len(valid), values.shape[1]))
-    whole[known] = values
-    whole[gaps] = values[after - 1] * (1 - share) + values[after] * share
-    return whole
 
 
 def _residual(values: Floats, confounds: Floats, negligible: Floats) -> Floats:

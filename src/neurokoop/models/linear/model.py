@@ -71,6 +71,15 @@ class LinearModel(Model):
         """Whether forecasts stay bounded, however far ahead."""
         return recurrence.spectral_radius(self.operators) <= _NEUTRAL
 
+    @property
+    def caveats(self) -> list[str]:
+        unstable = "The model is unstable: its forecasts grow without bound."
+        shrunk = (
+            f"Shrinkage ({self.shrink:g}) weakens rotation between coordinates, and so lowers "
+            "frequencies. For the spectrum alone, use shrink=0."
+        )
+        return [unstable] * (not self.stable) + [shrunk] * (self.shrink > 0)
+
     @cached_property
     def spectrum(self) -> Spectrum:
         operators = recurrence.without_trailing_zeros(self.operators[: self.estimator.regressors])

@@ -176,7 +176,10 @@ class _Fold:
             else:
                 error = _squares(errors) + np.maximum(self._total - _squares(truth), 0)
             relative = error / np.where(self._total > 0, self._total, np.inf)
-        return float(np.nan_to_num(np.log(relative + _ROUNDING).mean(), nan=np.inf, posinf=np.inf))
+        # The regression is for one step. Later steps count less, enough to expose instability.
+        weights = 1 / np.arange(1, len(relative) + 1) ** 2
+        loss = np.average(np.log(relative + _ROUNDING), weights=weights)
+        return float(loss) if np.isfinite(loss) else np.inf
 
 
 def _squares(values: Floats) -> Floats:

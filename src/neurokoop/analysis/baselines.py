@@ -1,0 +1,54 @@
+"""The simple forecasts that a model has to beat. All work on data less the training mean."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..data.windows import Windows
+from ..numerics.arrays import Floats, Ints, windows_at
+from ..numerics.least_squares import solve_many
+
+Forecaster = Callable[[Floats, Ints, int], Floats]
+"""From samples, the index of each forecast's first step and a horizon: ``(start, step, channel)``."""
+
+BASELINES = ("mean", "persistence", "ar")
+_WINDOWS_PER_BATCH = 512
+
+
+def baselines(training: Windows) -> dict[str, Forecaster]:
+    """Baselines by name; the autoregression uses all but the last sample of each window."""
+    return dict(zip(BASELINES, (_mean, _persistence, _autoregression(training)), strict=True))
+
+
+def _mean(samples: Floats, firsts: Ints, horizon: int) -> Floats:
+    return np.zeros((1, 1, 1))
+
+
+def _persistence(samples: Floats, firsts: Ints, horizon: int) -> Floats:
+    return samples[firsts - 1, None]
+
+
+def _autoregression(training: Windows) -> Forecaster:
+    """Each channel from its own past alone."""
+    layout, length = training.layout, training.length
+    products, sums = np.zeros((layout.n_live, length, length)), np.zeros((layout.n_live, length))
+    for samples, starts in training.blocks(layout.mean[layout.live]):
+        for batch in np.array_split(starts, -(-len(starts) // _WINDOWS_PER_BATCH)):
+            windows = np.ascontiguousarray(windows_at(samples, batch, length).T)
+            products += windows @ windows.mT
+            sums += windows.sum(axis=2)
+    means = sums / len(training)
+    products -= sums[:, :, None] * means[:, None]
+    weights = solve_many(products[:, :-1, :-1], products[:, :-1, -1:])[..., 0]
+    intercept = means[:, -1] - (weights * means[:, :-1]).sum(axis=1)
+    weights, order = np.ascontiguousarray(weights.T), length - 1
+
+    def forecast(samples: Floats, firsts: Ints, horizon: int) -> Floats:
+        series = np.empty((len(firsts), order + horizon, samples.shape[1]))
+        series[:, :order] = windows_at(samples, firsts - order, order)
+        for step in range(horizon):
+            past = series[:, step : step + order]
+            series[:, step + order] = np.einsum("wkc,kc->wc", past, weights) + intercept
+        return series[:, order:]
+
+    return forecast

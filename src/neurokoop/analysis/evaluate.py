@@ -1,0 +1,194 @@
+"""Held-out forecast scores, beside baselines and the filter-matched null."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.layout import Layout, as_recordings
+from ..data.recording import Recording, listed, real_array
+from ..data.windows import Windows
+from ..models.base import Estimator, Model, checked_horizon
+from ..numerics.arrays import Floats, Ints
+from ..preprocess.clean import Band, Clean
+from .baselines import BASELINES, Forecaster, baselines
+from .null import FilteredNoise
+from .prefilter import find_prefilter
+
+# Two lags are the fewest with which a channel can oscillate on its own.
+SHORTEST_AR = 2
+_VALUES_PER_BATCH = 2**20
+_NULL_SAMPLES, _MOST_NULL_DRAWS = 600, 4
+
+
+def evaluate(
+    estimators: Mapping[str, Estimator],
+    recording: Recording,
+    *,
+    horizon: int,
+    train: float = 0.8,
+    clean: Clean | None = None,
+    confounds: Any = None,
+    prefiltered: Band | None = None,
+    null_draws: int | None = None,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Fit on the first part of a recording, and forecast from every usable start in the rest.
+
+    Parameters
+    ----------
+    estimators
+        By name. The baselines ``mean``, ``persistence`` and ``ar`` are added. ``ar`` is an
+        autoregression per channel, with as many lags as the longest model and at least two.
+    horizon
+        Score from 1 to this many samples ahead.
+    train
+        The share of the samples to fit on.
+    clean
+        Applied to each side of the split separately, so that no filter carries the future back.
+    confounds
+        For ``clean``: a row per sample.
+    prefiltered
+        ``(low, high)`` in hertz, of a filter that the data have already been through. By
+        default, the empty stop bands of their spectrum.
+    null_draws
+        How many draws of noise ``r2_null`` averages. By default more for short recordings.
+
+    Returns
+    -------
+    A row per ``model`` and ``horizon``: ``mse``; ``r2``, against the error of the training mean;
+    ``r2_null``, the same for white noise through the same filters; and ``starts``, the number
+    of forecasts scored. ``attrs["prefiltered"]`` holds the band that the null assumed.
+    """
+    (recording,), horizon = as_recordings(recording), checked_horizon(horizon)
+    _check_estimators(estimators)
+    prefilter = find_prefilter(recording, prefiltered)
+    training, held_out = split(recording, train, clean, confounds)
+    errors, starts = _errors(estimators, training, held_out, horizon)
+
+    if null_draws is None:
+        costly = any(estimator.costly for estimator in estimators.values())
+        null_draws = 1 if costly else min(-(-_NULL_SAMPLES // starts[0]), _MOST_NULL_DRAWS)
+    noise = FilteredNoise(recording, prefilter, clean and clean.band)
+    random = np.random.default_rng(seed)
+    with warnings.catch_warnings():
+        # The noise would repeat whatever was just said of the data.
+        warnings.simplefilter("ignore", UserWarning)
+        nulls = [
+            _r2(_errors(estimators, *split(draw, train, clean, confounds), horizon)[0])
+            for draw in (noise.draw(random) for _ in range(null_draws))
+        ]
+    names = [*estimators, *BASELINES]
+    table = pd.DataFrame(
+        {
+            "model": np.repeat(np.array(names, object), horizon),
+            "horizon": np.tile(np.arange(1, horizon + 1), len(names)),
+            "mse": errors.ravel(),
+            "r2": _r2(errors).ravel(),
+            "r2_null": np.mean(nulls, axis=0).ravel() if nulls else np.nan,
+            "starts": np.tile(starts, len(names)),
+        }
+    )
+    table.attrs["prefiltered"] = prefilter.band
+    return table
+
+
+def split(
+    recording: Recording, train: float, clean: Clean | None = None, confounds: Any = None
+) -> tuple[Recording, Recording]:
+    """The first ``train`` of the samples and the rest, each cleaned on its own."""
+    cut = int(train * len(recording) + 1e-9) if 0 < train < 1 else 0
+    if not 0 < cut < len(recording):
+        raise ValueError(
+            f"train={train} must be a share between 0 and 1 that leaves some of the "
+            f"{len(recording)} samples on each side"
+        )
+    first, rest = recording.crop(0, cut), recording.crop(cut, len(recording))
+    if clean is None:
+        if confounds is not None:
+            raise ValueError("confounds are removed by cleaning: give clean=Clean() as well")
+        return first, rest
+    early, late = (None, None) if confounds is None else np.split(real_array(confounds), [cut])
+    try:
+        return clean.apply(first, early), clean.apply(rest, late)
+    except ValueError as error:
+        raise ValueError(f"with train={train}, one side of the split fails: {error}") from None
+
+
+def history_needed(estimators: Mapping[str, Estimator]) -> int:
+    """The samples before each scored forecast: all models start from the same places."""
+    return max([SHORTEST_AR, *(each.history_length for each in estimators.values())])
+
+
+def _check_estimators(estimators: Mapping[str, Estimator]) -> None:
+    if not isinstance(estimators, Mapping) or not all(
+        isinstance(each, Estimator) for each in estimators.values()
+    ):
+        raise ValueError('estimators must map names to estimators, as in {"dmd": DMD()}')
+    if taken := [name for name in estimators if name in BASELINES]:
+        raise ValueError(f"the name {listed(taken)} belongs to a baseline: choose another")
+
+
+def _r2(errors: Floats) -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return 1 - errors / errors[-len(BASELINES)]
+
+
+def _errors(
+    estimators: Mapping[str, Estimator], training: Recording, held_out: Recording, horizon: int
+) -> tuple[Floats, Ints]:
+    """Mean squared errors ``(model, horizon)``, and the number of starts at each horizon."""
+    history = history_needed(estimators)
+    if not len(held_out.windows(history + horizon)):
+        raise ValueError(
+            f"horizon={horizon} after {history} samples of history needs {history + horizon} "
+            f"valid samples in a row, and the {len(held_out)} held-out samples have no such "
+            "stretch: lower the horizon or train"
+        )
+    layout = Layout.shared_by([training])
+    mean = layout.mean[layout.live]
+    forecasters = [_forecaster(each.fit(training), mean) for each in estimators.values()]
+    windows = Windows.of([training], layout, history + 1)
+    if len(windows) <= history:
+        raise ValueError(
+            f"the baselines need {history + 1} usable windows of {history + 1} samples and the "
+            f"training part has {len(windows)}: raise train, or give more data"
+        )
+    forecasters += baselines(windows).values()
+
+    # How many steps ahead can be scored from each sample.
+    reach = np.zeros(len(held_out), np.intp)
+    for step in range(1, horizon + 1):
+        reach[held_out.windows(history + step) + history] += 1
+    firsts, steps = np.flatnonzero(reach), np.arange(horizon)
+    columns = layout.live_columns_in(held_out)
+    squares = np.zeros((len(forecasters), horizon))
+    batch = max(_VALUES_PER_BATCH // ((history + horizon) * layout.n_live), 1)
+    for group in np.split(firsts, np.flatnonzero(np.diff(firsts // batch)) + 1):
+        rows = slice(group[0] - history, group[-1] + horizon)
+        samples = held_out.read(rows)[:, columns] - mean
+        samples[~held_out.valid[rows]] = 0
+        local, scored = group - rows.start, steps < reach[group, None]
+        truth = samples[np.minimum(local[:, None] + steps, len(samples) - 1)]
+        with np.errstate(over="ignore", invalid="ignore"):
+            for total, forecast in zip(squares, forecasters, strict=True):
+                misses = truth - forecast(samples, local, horizon)
+                total += np.einsum("whc,whc->wh", misses, misses).sum(axis=0, where=scored)
+    starts = (steps < reach[firsts, None]).sum(axis=0)
+    return np.where(np.isnan(squares), np.inf, squares) / (starts * layout.n_live), starts
+
+
+def _forecaster(model: Model, mean: Floats) -> Forecaster:
+    if not isinstance(model, Model):
+        raise ValueError(f"{model!r} has no dynamics, so it cannot forecast")
+    shift = mean - model.offset
+
+    def forecast(samples: Floats, firsts: Ints, horizon: int) -> Floats:
+        starts = firsts - model.history_length
+        if not shift.any():
+            return model.continue_windows(samples, starts, horizon)
+        return model.continue_windows(samples + shift, starts, horizon) - shift
+
+    return forecast

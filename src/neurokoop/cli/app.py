@@ -1,0 +1,51 @@
+"""The commands, and how their failures reach the user."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any
+
+from cyclopts import App, CycloptsError, Parameter
+
+_COMMANDS = {
+    "demo": ("study", "Simulate a cohort with a known difference, and study it."),
+    "study": ("study", "Turn a cohort's recordings into tables and a report."),
+    "inspect": ("recording", "Say what is read from a file."),
+    "fit": ("recording", "Fit a model, print its modes and save it."),
+    "forecast": ("recording", "Forecast from the end of a recording."),
+    "evaluate": ("recording", "Score held-out forecasts, beside baselines and the null."),
+    "simulate": ("simulate", "Write a simulated system to a file."),
+}
+
+app = App(
+    name="neurokoop",
+    help="Modes, timescales, memory, forecasts and group differences from neural recordings.",
+    version=lambda: version("neurokoop"),
+    default_parameter=Parameter(negative_iterable=(), negative_none=()),
+    result_action="return_value",
+)
+for _order, (_name, (_module, _summary)) in enumerate(_COMMANDS.items()):
+    # By name, so that only the command which runs is imported.
+    app.command(f"neurokoop.cli.{_module}:{_name}", name=_name, help=_summary, sort_key=_order)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. A user's mistake is one message and exit status 2."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            app(arguments, exit_on_error=False, print_error=False)
+    except BrokenPipeError:
+        return 0
+    except (CycloptsError, ValueError, OSError, MemoryError) as error:
+        message = str(error)
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}"
+        print(f"neurokoop: error: {message}", file=sys.stderr)
+        return 2
+    return 0
+
+
+def _show_warning(message: Any, *where: Any, **more: Any) -> None:
+    print(f"neurokoop: warning: {message}", file=sys.stderr)

@@ -1,0 +1,1 @@
+from ..models.linear.dmd import DMD as KoopmanAutoencoder

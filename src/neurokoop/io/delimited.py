@@ -1,0 +1,140 @@
+"""Delimited text: from a file to its cells, and from a table to a file."""
+
+import csv
+import gzip
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import pandas as pd
+
+from .atomic import PathLike, replacing
+
+MISSING = ("", "n/a", "N/A", "na", "NA", "nan", "NaN", "NAN", "-nan", "#N/A", "null", "NULL")
+_SEPARATORS = ("\t", ";", "|", ",", " ")
+_LINES_SAMPLED = 60
+_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+_FORMULA = re.compile(r"^(?=\s*[=+\-@]|[\t\r])")
+
+
+@dataclass(frozen=True)
+class Delimited:
+    """The lines of a table, without its title, comments and blank rows."""
+
+    lines: list[str]
+    separator: str
+    decimal: str
+    comment: str
+    """The comment just above the table, where some programs put the header."""
+
+    @classmethod
+    def read(cls, path: Path) -> "Delimited":
+        lines, comment = [], ""
+        for line in re.split(r"\r\n|\r|\n", read_text(path).replace("\N{MINUS SIGN}", "-")):
+            if line.startswith("#") and not line.startswith("#N/A"):
+                comment = comment if lines else line.lstrip("# ")
+            elif line.strip() and not line.startswith("sep="):
+                lines.append(line)
+        filled = [line for line in lines if line.strip(' \t;,|"')]
+        if not filled:
+            raise ValueError("the file is empty")
+        sample = filled[:: max(len(filled) // _LINES_SAMPLED, 1)]
+        separator, width = _separator(sample)
+        # Titles and footers are lone cells of text above and below a table that is wider.
+        table = cls(filled, separator, ".", comment)
+        while width > 1 and len(filled) > 1:
+            captions = [end for end in (0, -1) if _is_caption(table.cells(filled[end]), width)]
+            if not captions:
+                break
+            filled.pop(captions[0])
+        commas = any(
+            _DECIMAL_COMMA.fullmatch(cell) for line in sample for cell in table.cells(line)
+        )
+        return cls(filled, separator, "," if commas else ".", comment)
+
+    def cells(self, line: str) -> list[str]:
+        return _cells(line, self.separator)
+
+    def frame(self, skip: int = 0, **options: Any) -> pd.DataFrame:
+        """The lines from ``skip`` on, with numbered columns."""
+        try:
+            return pd.read_csv(
+                io.StringIO("\n".join(self.lines[skip:])),
+                sep=r"\s+" if self.separator == " " else self.separator,
+                decimal=self.decimal,
+                header=None,
+                skipinitialspace=True,
+                na_values=MISSING,
+                keep_default_na=False,
+                low_memory=False,
+                **options,
+            )
+        except pd.errors.ParserError as error:
+            cause = str(error).rpartition("error: ")[2].strip()
+            raise ValueError(f"its rows differ in length, or a quote is open ({cause})") from None
+
+
+def read_text(path: Path) -> str:
+    data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
+    text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if text is None:
+        raise ValueError("the file is not text: save it as UTF-8")
+    return str(text)
+
+
+def write_table(table: pd.DataFrame, path: PathLike) -> None:
+    """Commas for ``.csv``, else tabs. Text that a spreadsheet would run gets an apostrophe."""
+
+    def as_text(cell: Any) -> Any:
+        return _FORMULA.sub("'", cell) if isinstance(cell, str) else cell
+
+    safe = table.copy()
+    for name in table.select_dtypes(exclude="number"):
+        safe[name] = table[name].map(as_text)
+    with replacing(path) as temporary:
+        safe.rename(columns=as_text).to_csv(
+            temporary,
+            sep="," if ".csv" in Path(path).name.lower() else "\t",
+            index=False,
+            na_rep="n/a",
+        )
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    line = line.strip().replace("\t", " ") if separator == " " else line
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error as error:
+        raise ValueError(f"it is not a table ({error})") from None
+    return [cell.strip() for cell in cells]
+
+
+def _separator(sample: list[str]) -> tuple[str, int]:
+    """The first separator that splits most lines, and how many cells it usually gives."""
+    for separator in _SEPARATORS:
+        if separator != " " and 2 * sum(separator in line for line in sample) < len(sample):
+            continue
+        rows = [_cells(line, separator) for line in sample]
+        width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
+        # "1,5 2,5" is two numbers with decimal commas, not three cells.
+        spaced = separator == "," and any(re.fullmatch(r"\d+ +-?\d+", cell) for cell in rows[-1])
+        if width > 1 and not spaced:
+            return separator, width
+    return "\t", 1
+
+
+def _is_caption(cells: list[str], width: int) -> bool:
+    filled = [cell for cell in cells if cell]
+    if not filled or not re.match(r"[^\W\d]", filled[0]) or filled[0] in MISSING:
+        return False
+    return (len(filled) == 1 and bool(cells[0])) or (
+        len(cells) < width - 1 and not _numbers(filled[1:])
+    )
+
+
+def _numbers(cells: list[str]) -> bool:
+    return len(cells) > 1 and all(re.fullmatch(r"[-+\d.,eE]+", cell) for cell in cells)

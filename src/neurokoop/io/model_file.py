@@ -1,0 +1,111 @@
+"""A model as one ZIP archive: a JSON manifest and ``.npy`` arrays. Nothing in it is ever run."""
+
+import json
+import math
+import zipfile
+import zlib
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from ..catalog import estimator_kind
+from ..data.layout import Layout
+from ..data.recording import checked_time_step
+from ..models.base import Embedding
+from ..numerics.arrays import require_memory
+from .atomic import PathLike, replacing
+
+FORMAT = 1
+_KIND = "neurokoop model"
+_MANIFEST = "manifest.json"
+_LARGEST_MANIFEST = 2**26
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, SyntaxError),
+    *(AttributeError, LookupError, TypeError, ValueError),
+)
+
+
+class _NewerFormatError(Exception):
+    pass
+
+
+def save(model: Embedding, path: PathLike) -> None:
+    """Write ``model`` to ``path``. An earlier file there survives unless the new one is whole."""
+    if not isinstance(model, Embedding):
+        raise ValueError(f"save takes a fitted model and then a path, not {model!r}")
+    layout = model.layout
+    manifest = {
+        "kind": _KIND,
+        "format": FORMAT,
+        "neurokoop": version("neurokoop"),
+        "model": model.estimator.name,
+        "settings": model.estimator.model_dump(mode="json"),
+        "dt": layout.dt,
+        "channels": layout.channels,
+        "cleaning": layout.cleaning,
+    }
+    arrays = {"live": layout.live, "mean": layout.mean, **model.arrays()}
+    with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+        # Members carry no date, so that equal models give equal files.
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=2))
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def load(path: PathLike) -> Any:
+    """The model that ``save`` wrote to ``path``."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _model_in(archive, path)
+    except _NewerFormatError as error:
+        raise ValueError(
+            f"{path} has model format {error} and this neurokoop reads up to {FORMAT}: "
+            "it is from a newer version, so upgrade"
+        ) from None
+    except _DAMAGE as error:
+        raise ValueError(f"{path} is damaged, or is not a neurokoop model: {error}") from None
+
+
+def _model_in(archive: zipfile.ZipFile, path: PathLike) -> Embedding:
+    if archive.getinfo(_MANIFEST).file_size > _LARGEST_MANIFEST:
+        raise ValueError("its manifest is too large")
+    manifest = json.loads(archive.read(_MANIFEST))
+    if manifest["kind"] != _KIND:
+        raise ValueError("its manifest is another program's")
+    if manifest["format"] > FORMAT:
+        raise _NewerFormatError(manifest["format"])
+    members = [each for each in archive.infolist() if each.filename.endswith(".npy")]
+    require_memory(
+        sum(each.file_size for each in members) / 8, f"loading {path}", "use a larger machine"
+    )
+    arrays = {each.filename.removesuffix(".npy"): _array(archive, each) for each in members}
+    live, mean, channels = arrays.pop("live"), arrays.pop("mean"), manifest["channels"]
+    if live.dtype != bool or not live.shape == mean.shape == (len(channels or live),):
+        raise ValueError("its channels do not fit together")
+    if not all(np.isfinite(array).all() for array in (mean[live], *arrays.values())):
+        raise ValueError("it holds values that are not finite")
+    layout = Layout(
+        checked_time_step(manifest["dt"]),
+        channels and tuple(map(str, channels)),
+        live,
+        mean,
+        tuple(dict(step) for step in manifest["cleaning"]),
+    )
+    return estimator_kind(manifest["model"])(**manifest["settings"]).restore(layout, arrays)
+
+
+def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Any:
+    """NumPy allocates whatever a header claims, so the claim is checked first."""
+    with archive.open(member) as stream:
+        np.lib.format.read_magic(stream)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+        if dtype.kind not in "biuf":
+            raise ValueError(f"{member.filename} holds {dtype}, not numbers")
+        if (claimed := math.prod(shape) * dtype.itemsize) != member.file_size - stream.tell():
+            raise ValueError(
+                f"{member.filename} claims {claimed:,} bytes and holds {member.file_size:,}"
+            )
+        stream.seek(0)
+        return np.lib.format.read_array(stream, allow_pickle=False)

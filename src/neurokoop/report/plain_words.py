@@ -1,0 +1,266 @@
+"""A study's findings and methods as sentences."""
+
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr
+
+from ..analysis.features import FEATURES
+from .findings import ALPHA, Findings
+
+_UNITS = {"frequency_hz": " Hz", "timescale_s": " s"}
+_DIRECTIONS = {"timescale_s": ("shorter", "longer"), "memory_ratio": ("smaller", "larger")}
+_MODEL_NAMES = {"dmd": "DMD", "var": "VAR", "mori-zwanzig": "Mori-Zwanzig"}
+_MOST_DIFFERENCES = 6
+# Groups whose usable length differs by more than this may differ in features for that alone.
+_UNEQUAL_DATA = 1.15
+
+
+@dataclass(frozen=True)
+class Statement:
+    headline: str
+    detail: str = ""
+    caution: bool = False
+
+
+def statements(findings: Findings) -> list[Statement]:
+    """What a reader should take away, most important first."""
+    parts = (_differences, _unequal_data, _skill, _dynamics, _exclusions)
+    return [statement for part in parts for statement in part(findings)]
+
+
+def model_name(name: str) -> str:
+    return _MODEL_NAMES.get(name, name.replace("-", " ").capitalize())
+
+
+def number(value: float) -> str:
+    """Three digits, without an exponent for any size that a reader expects."""
+    if not np.isfinite(value):
+        return "n/a"
+    text = np.format_float_positional(value, precision=3, fractional=False, trim="-")
+    return (text if abs(value) >= 1e-6 else "0").replace("-", "\N{MINUS SIGN}")
+
+
+def p_value(p: float) -> str:
+    return "n/a" if np.isnan(p) else f"{p:.4f}" if p < 0.001 else f"{p:.3f}"
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count} {one if count == 1 else many or one + 's'}"
+
+
+def skill_summary(findings: Findings) -> pd.DataFrame:
+    """One step ahead, by model: mean ``r2`` and ``r2_null``, the filter's ``share``, and ``p``."""
+    first = findings.scores[findings.scores["horizon"] == 1]
+    people = first.groupby(["model", "participant_id"], sort=False)[["r2", "r2_null"]].mean()
+    people = people.astype(float).replace([np.inf, -np.inf], np.nan).dropna()
+    summary = people.groupby("model", sort=False).mean()
+    gain = (people["r2"] - people["r2_null"]).groupby("model", sort=False)
+    summary["share"] = (summary["r2_null"] / summary["r2"].where(summary["r2"] > 0.01)).clip(0, 1)
+    summary["gain"] = gain.mean()
+    summary["p"] = 2 * stdtr(gain.count() - 1, -(gain.mean() / gain.sem()).abs())
+    return summary
+
+
+def upstream_band(findings: Findings) -> str:
+    """The filter that most recordings had been through, in words; empty if there was none."""
+    edges = findings.included[["prefiltered_low_hz", "prefiltered_high_hz"]]
+    usual = [edges[name].median() if edges[name].notna().mean() > 0.5 else None for name in edges]
+    return _band([edge and float(f"{edge:.2g}") for edge in usual])
+
+
+def methods(findings: Findings) -> str:
+    study, included = findings.settings, findings.included
+    clean = study.clean
+    steps = [
+        *["detrended"] * clean.detrend,
+        *[f"filtered to {_band(clean.band)} (second-order Butterworth, forward and backward)"]
+        * bool(clean.band),
+        *["standardized"] * clean.standardize,
+    ]
+    models = [f"{model_name(name)} ({_settings(study.models[name])})" for name in findings.models]
+    sentences = [
+        f"We analysed {counted(len(included), 'recording')} from "
+        f"{counted(included['participant_id'].nunique(), 'person', 'people')} "
+        f"({counted(included['channels'].iloc[0], 'channel')}, sampled every "
+        f"{included['dt'].iloc[0]:g} s) with neurokoop {version('neurokoop')}.",
+        f"Each run was {_joined(steps)}." if steps else "",
+        "Censored samples and dead channels were left out, and no window spanned a censored "
+        "sample or two runs.",
+        f"We fitted {_joined(models)} to each recording. Any rank or shrinkage not fixed "
+        "beforehand was chosen once for the cohort, blind to group, by cross-validated "
+        "forecast error.",
+        f"For scoring, models were refitted to the first {study.train:.0%} of each recording and "
+        "forecast the rest, each side cleaned separately. The null is white noise with the "
+        "recording's covariance between channels, runs and censoring, passed through the same "
+        "filters and analysis.",
+    ]
+    if findings.tests is not None:
+        adjusted = [*study.covariates, *filter(None, [study.blocks])]
+        how = "flipping conditions within people" if findings.paired else "permuting people"
+        sentences.append(
+            f"Groups ({study.group}) were compared on {findings.tests['feature'].nunique()} "
+            f"features fixed beforehand{f', adjusting for {_joined(adjusted)}' if adjusted else ''}"
+            f", by {how} (Freedman-Lane, up to 10,000 arrangements, heteroscedasticity-robust "
+            "t). P-values were corrected over all tests by the maximum statistic."
+        )
+    return " ".join(filter(None, sentences))
+
+
+def _differences(findings: Findings) -> list[Statement]:
+    study, tests = findings.settings, findings.tests
+    if tests is None:
+        failed = Statement("The groups could not be compared.", "Too few people were left.", True)
+        return [failed] if study.group else []
+    tests = tests.dropna(subset="p").sort_values(["p_corrected", "p"], kind="stable")
+    adjusted = f", adjusting for {_joined(list(study.covariates))}" if study.covariates else ""
+    # Several models measure the same feature: say each finding once, by its clearest test.
+    kinds = tests.assign(kind=tests["feature"].str.partition(".")[2])
+    found = kinds[kinds["p_corrected"] < ALPHA].drop_duplicates(["kind", "contrast"])
+    if found.empty:
+        words, detail = _difference(tests.iloc[0], findings)
+        return [
+            Statement(
+                f"No feature differs reliably between the groups of {study.group}{adjusted}.",
+                f"None of {counted(len(tests), 'test')} passes correction. The nearest: "
+                f"{words}, {detail}. That does not show the groups to be alike: the intervals "
+                "give the differences that remain possible.",
+            )
+        ]
+    described = [_difference(row, findings) for _, row in found.head(_MOST_DIFFERENCES).iterrows()]
+    return [
+        Statement(f"{words[0].upper()}{words[1:]}.", f"It differs {detail}{adjusted}.")
+        for words, detail in described
+    ]
+
+
+def _difference(row: pd.Series, findings: Findings) -> tuple[str, str]:
+    model, _, feature = row["feature"].partition(".")
+    levels = [str(level) for level in findings.included[findings.settings.group].unique()]
+    level, reference = next(
+        (a, b) for a in levels for b in levels if row["contrast"] == f"{a} - {b}"
+    )
+    direction = _DIRECTIONS.get(feature, ("lower", "higher"))[int(row["effect"] > 0)]
+    low, high = sorted(np.sign(row["effect"]) * row[["ci_low", "ci_high"]].to_numpy(float))
+    return (
+        f"{FEATURES[feature]} is {direction} in {level} than in {reference}",
+        f"by {number(abs(row['effect']))}{_UNITS.get(feature, '')} in {model_name(model)} (95% "
+        f"interval {number(low)} to {number(high)}; Hedges' g {abs(row['effect_size']):.2f}; "
+        f"corrected p = {p_value(row['p_corrected'])}; {row['n']} people)",
+    )
+
+
+def _unequal_data(findings: Findings) -> list[Statement]:
+    if findings.tests is None:
+        return []
+    included = findings.included
+    usable = (included["samples"] - included["censored"]).groupby(included[findings.settings.group])
+    usable = usable.mean().sort_values()
+    if usable.iloc[-1] < _UNEQUAL_DATA * usable.iloc[0]:
+        return []
+    return [
+        Statement(
+            "The groups differ in how much usable data they have.",
+            f"{usable.index[0]} has {usable.iloc[0]:.0f} valid samples a recording and "
+            f"{usable.index[-1]} has {usable.iloc[-1]:.0f}. Estimates depend on length, so this "
+            "alone can make features differ.",
+            caution=True,
+        )
+    ]
+
+
+def _skill(findings: Findings) -> list[Statement]:
+    summary = skill_summary(findings)
+    if not (models := [name for name in findings.models if name in summary.index]):
+        return [Statement("No recording was long enough to score forecasts.", caution=True)]
+    best = summary["r2"][models].idxmax()
+    row, upstream = summary.loc[best], upstream_band(findings)
+    ours = _band(findings.settings.clean.band)
+    scores = _joined(
+        [
+            f"{summary['r2'][name]:.2f} for {model_name(name)} (null {summary['r2_null'][name]:.2f})"
+            for name in models
+        ]
+    )
+    detail = f"Held-out R² one sample ahead is {scores}."
+    if np.isnan(row["share"]):
+        headline = "No model forecasts held-out data better than their mean does."
+    elif upstream or ours:
+        cause = "Filtering" if ours else "The upstream filter"
+        headline = (
+            f"{cause} alone explains {row['share']:.0%} of {model_name(best)}'s forecast skill."
+        )
+        arrived = f"The recordings arrived filtered to {upstream}. " if upstream else ""
+        detail = f"{arrived}{detail} The null is white noise through the same filters."
+    else:
+        headline = (
+            f"{model_name(best)} forecasts {row['r2']:.0%} of held-out variance, one sample ahead."
+        )
+        detail += " No filter was found that would explain it."
+    if np.isfinite(row["share"] + row["p"]):
+        clear = row["gain"] > 0 and row["p"] < ALPHA
+        detail += f" The skill above the null is {'' if clear else 'not '}reliable across people."
+    if summary["r2"]["ar"] > row["r2"]:
+        detail += (
+            f" Forecasting each channel from its own past does better, at {summary['r2']['ar']:.2f}"
+            f" (null {summary['r2_null']['ar']:.2f})."
+        )
+    return [Statement(headline, detail.replace("-0.00", "0.00"), caution=row["share"] > 0.5)]
+
+
+def _dynamics(findings: Findings) -> list[Statement]:
+    model = findings.models[0]
+    ours, null = (
+        table.loc[table["model"] == model, ["frequency_hz", "timescale_s"]].astype(float).median()
+        for table in (findings.features, findings.null_features)
+    )
+    detail = f"These are medians over recordings, of {model_name(model)}'s modes weighted by power."
+    if null.notna().all() and (upstream_band(findings) or findings.settings.clean.band):
+        detail += (
+            f" Filtered noise gives {number(null['frequency_hz'])} Hz and "
+            f"{number(null['timescale_s'])} s, so read them against those."
+        )
+    fading = f"fades in {number(ours['timescale_s'])} s" if ours.notna().all() else "does not fade"
+    return [Statement(f"Activity turns at {number(ours['frequency_hz'])} Hz and {fading}.", detail)]
+
+
+def _exclusions(findings: Findings) -> list[Statement]:
+    total, excluded = len(findings.recordings), findings.excluded
+    partly = (findings.included["reason"] != "").sum()
+    details = []
+    if len(excluded) and (group := findings.settings.group):
+        counts = excluded[group].fillna("no known group").value_counts().sort_index()
+        details.append(
+            f"By group: {_joined([f'{count} in {name}' for name, count in counts.items()])}."
+        )
+    if partly:
+        details.append(
+            f"{counted(partly, 'other')} had too few usable windows for some model or score."
+        )
+    if findings.without_files:
+        people = counted(len(findings.without_files), "person", "people")
+        details.append(f"The participants table also lists {people} with no recording.")
+    headline = (
+        f"{len(excluded)} of {counted(total, 'recording')} could not be used."
+        if len(excluded)
+        else f"Every recording was used ({total})."
+    )
+    return [Statement(headline, " ".join(details), caution=bool(len(excluded)))]
+
+
+def _band(band: Any) -> str:
+    low, high = band or (None, None)
+    if low and high:
+        return f"{low:g} to {high:g} Hz"
+    return f"above {low:g} Hz" if low else f"below {high:g} Hz" if high else ""
+
+
+def _settings(estimator: Any) -> str:
+    return repr(estimator).partition("(")[2][:-1].replace("=", " ") or "default settings"
+
+
+def _joined(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

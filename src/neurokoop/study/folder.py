@@ -1,0 +1,74 @@
+"""An output folder in which we touch only our own files, and only once the new ones are ready."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..data.recording import listed
+from ..io.atomic import replacing
+
+FORMAT = 1
+_LEDGER = ".neurokoop.json"
+_STAGING = ".neurokoop-staging-"
+
+
+def check_free(folder: Path, names: Iterable[str]) -> None:
+    """Refuse if one of ``names`` would replace a file that neurokoop did not write."""
+    if folder.exists() and not folder.is_dir():
+        raise NotADirectoryError(f"{folder} is a file: give a folder for the results")
+    ours = _ledger(folder)
+    taken = [name for name in names if name not in ours and (folder / name).exists()]
+    if taken:
+        raise FileExistsError(
+            f"{folder} holds files that neurokoop did not write, and would have to replace: "
+            f"{listed(taken)}. Move them, or choose another folder"
+        )
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """A folder to write into. If the block succeeds, its files replace our earlier ones."""
+    folder.mkdir(parents=True, exist_ok=True)
+    stage = Path(tempfile.mkdtemp(prefix=_STAGING, dir=folder))
+    try:
+        yield stage
+        new = {path.relative_to(stage).as_posix() for path in stage.rglob("*") if path.is_file()}
+        check_free(folder, sorted(new))
+        old = _ledger(folder)
+        # Claim the names first, so that a rerun after a crash knows them for ours.
+        _write_ledger(folder, old | new)
+        for name in sorted(new):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (stage / name).replace(folder / name)
+        for name in old - new:
+            (folder / name).unlink(missing_ok=True)
+        _write_ledger(folder, new)
+    finally:
+        shutil.rmtree(stage, ignore_errors=True)
+
+
+def _ledger(folder: Path) -> set[str]:
+    path = folder / _LEDGER
+    if not path.exists():
+        return set()
+    try:
+        ledger = json.loads(path.read_bytes())
+        newer = ledger["format"] > FORMAT
+        names = {name for name in ledger["files"] if _lies_in(folder, name)}
+    except (ValueError, LookupError, TypeError):
+        raise ValueError(f"{path} is damaged: choose another folder for the results") from None
+    if newer:
+        raise ValueError(f"{folder} is from a newer neurokoop: upgrade, or choose another folder")
+    return names
+
+
+def _lies_in(folder: Path, name: str) -> bool:
+    return (folder / name).resolve().is_relative_to(folder.resolve())
+
+
+def _write_ledger(folder: Path, names: set[str]) -> None:
+    with replacing(folder / _LEDGER) as temporary:
+        temporary.write_text(json.dumps({"format": FORMAT, "files": sorted(names)}, indent=1))

@@ -1,0 +1,110 @@
+"""Reading and cleaning each recording, and finding those that cannot join the cohort."""
+
+import warnings
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..data.recording import Recording, matching_columns
+from ..io.labelled_table import read_table
+from .roster import Scan
+from .settings import Study
+
+USER_ERRORS = (ValueError, OSError, MemoryError)
+
+
+@dataclass(frozen=True)
+class Screened:
+    """A scan after one reading. It holds no samples, so a cohort of any size fits in memory."""
+
+    scan: Scan
+    reason: str = ""
+    """Why it is excluded."""
+    counts: dict[str, Any] = field(default_factory=dict)
+    channels: tuple[str, ...] | None = None
+    notes: tuple[str, ...] = ()
+
+
+def load(scan: Scan, study: Study) -> Recording:
+    """The recording, with its censoring file applied."""
+    recording = study.reading.read(scan.path)
+    if not scan.censor:
+        return recording
+    keep = _companion(scan.censor, recording)
+    if keep.shape[1] != 1 or not np.isin(keep, (0, 1)).all():
+        raise ValueError(
+            f"{scan.censor} must be one column, of 1 to keep a sample and 0 to censor it"
+        )
+    return recording.replace(valid=recording.valid & (keep[:, 0] == 1))
+
+
+def confounds_of(scan: Scan, recording: Recording) -> Any:
+    return _companion(scan.confounds, recording) if scan.confounds else None
+
+
+def cleaned(scan: Scan, study: Study, recording: Recording | None = None) -> Recording:
+    recording = load(scan, study) if recording is None else recording
+    with warnings.catch_warnings():
+        # Whatever cleaning has to say is also in the recording's notes.
+        warnings.simplefilter("ignore", UserWarning)
+        return study.clean.apply(recording, confounds_of(scan, recording))
+
+
+def screen(scan: Scan, study: Study) -> Screened:
+    if scan.problem:
+        return Screened(scan, scan.problem)
+    try:
+        recording = cleaned(scan, study)
+    except USER_ERRORS as error:
+        return Screened(scan, str(error).removeprefix(f"{scan.path}: "))
+    counts = {
+        "samples": len(recording),
+        "channels": recording.n_channels,
+        "dt": recording.dt,
+        "runs": len(recording.run_starts),
+        "censored": int(np.count_nonzero(~recording.valid)),
+        "dead_channels": len(recording.dead_channels),
+    }
+    dead = counts["dead_channels"] == recording.n_channels
+    reason = "every channel is constant or missing" if dead else ""
+    return Screened(scan, reason, counts, recording.channels, recording.notes)
+
+
+def without_odd_ones(cohort: list[Screened]) -> list[Screened]:
+    """Exclude the recordings whose time step or channels differ from most of the others'."""
+    usable = [each for each in cohort if not each.reason]
+    if not usable:
+        return cohort
+    dt = _commonest([float(f"{each.counts['dt']:.6g}") for each in usable])
+    width = _commonest([each.counts["channels"] for each in usable])
+    named = [each.channels for each in usable if each.channels and len(each.channels) == width]
+    names = _commonest([tuple(sorted(each)) for each in named]) if named else None
+
+    def oddity(each: Screened) -> str:
+        if float(f"{each.counts['dt']:.6g}") != dt:
+            return f"it has dt={each.counts['dt']:g} s where most recordings have {dt:g} s"
+        try:
+            matching_columns(names, width, each.channels, each.counts["channels"], "it")
+        except ValueError as error:
+            return f"{error}, as in most recordings"
+        return ""
+
+    return [each if each.reason else replace(each, reason=oddity(each)) for each in cohort]
+
+
+def _commonest(values: list[Any]) -> Any:
+    return Counter(values).most_common(1)[0][0]
+
+
+def _companion(path: Path, recording: Recording) -> Any:
+    """A table with a row for each sample of ``recording``."""
+    try:
+        values = read_table(path, time_axis=0).values
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    if len(values) != len(recording):
+        raise ValueError(f"{path} has {len(values)} rows for {len(recording)} samples")
+    return values

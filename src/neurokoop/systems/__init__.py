@@ -1,0 +1,5 @@
+"""Simulated systems with known answers."""
+
+from .registry import SYSTEMS, simulate
+
+__all__ = ["SYSTEMS", "simulate"]
