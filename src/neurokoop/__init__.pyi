@@ -6,6 +6,9 @@ from .analysis.evaluate import evaluate as evaluate
 from .data.recording import Recording as Recording
 from .data.spectrum import Spectrum as Spectrum
 from .deep.estimators import KoopmanAutoencoder as KoopmanAutoencoder
+from .deep.estimators import Autoencoder as Autoencoder
+from .deep.estimators import NeuralFlow as NeuralFlow
+from .models.pca import PCA as PCA
 from .io.model_file import load as load
 from .io.model_file import save as save
 from .io.read import read as read

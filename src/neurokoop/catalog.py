@@ -3,13 +3,22 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .deep.estimators import KoopmanAutoencoder
+from .deep.estimators import Autoencoder, KoopmanAutoencoder, NeuralFlow
 from .models.base import Estimator
 from .models.linear.dmd import DMD
 from .models.linear.mori_zwanzig import MoriZwanzig
 from .models.linear.var import VAR
+from .models.pca import PCA
 
-_KINDS: tuple[type[Estimator], ...] = (DMD, VAR, MoriZwanzig, KoopmanAutoencoder)
+_KINDS: tuple[type[Estimator], ...] = (
+    DMD,
+    VAR,
+    MoriZwanzig,
+    KoopmanAutoencoder,
+    NeuralFlow,
+    Autoencoder,
+    PCA,
+)
 ESTIMATORS = {kind.name: kind for kind in _KINDS}
 
 

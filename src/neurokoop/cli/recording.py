@@ -10,7 +10,7 @@ from cyclopts import Parameter
 from ..catalog import ESTIMATORS, estimators_sharing
 from ..data.layout import Layout
 from ..data.recording import Recording, listed
-from ..io.atomic import check_writable
+from ..atomic import check_writable
 from ..io.model_file import load, save
 from ..io.read import Reading
 from ..models.base import Model

@@ -8,7 +8,7 @@ import pandas as pd
 from cyclopts import Parameter
 
 from .. import systems
-from ..io.atomic import replacing
+from ..atomic import replacing
 from ..io.delimited import write_table
 from .flags import parsed
 

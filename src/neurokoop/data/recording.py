@@ -262,7 +262,8 @@ def _is_pandas(values: Any, *kinds: str) -> bool:
 def _as_numbers(values: Any) -> Any:
     """An array of real numbers, left where it is if it already is one."""
     if _is_pandas(values, "DataFrame", "Series"):
-        values = values.to_numpy(na_value=np.nan)
+        plain = values.to_numpy()
+        values = values.to_numpy(na_value=np.nan) if plain.dtype.kind == "O" else plain
     elif not isinstance(getattr(values, "dtype", None), np.dtype):
         values = np.asarray(values)
     if values.dtype.kind == "c":

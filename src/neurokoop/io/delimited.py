@@ -12,11 +12,11 @@ from typing import Any
 import charset_normalizer
 import pandas as pd
 
-from .atomic import PathLike, replacing
+from ..atomic import PathLike, replacing
 
 MISSING = ("", "n/a", "N/A", "na", "NA", "nan", "NaN", "NAN", "-nan", "#N/A", "null", "NULL")
 _SEPARATORS = ("\t", ";", "|", ",", " ")
-_LINES_SAMPLED = 60
+_SAMPLED_CHARACTERS, _FEWEST_SAMPLED = 5000, 9
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _FORMULA = re.compile(r"^(?=\s*[=+\-@]|[\t\r])")
 
@@ -33,8 +33,10 @@ class Delimited:
 
     @classmethod
     def read(cls, path: Path) -> "Delimited":
-        lines, comment = [], ""
-        for line in re.split(r"\r\n|\r|\n", read_text(path).replace("\N{MINUS SIGN}", "-")):
+        text = read_text(path).replace("\N{MINUS SIGN}", "-")
+        lines: list[str] = []
+        comment = ""
+        for line in text.replace("\r", "\n").split("\n"):
             if line.startswith("#") and not line.startswith("#N/A"):
                 comment = comment if lines else line.lstrip("# ")
             elif line.strip() and not line.startswith("sep="):
@@ -42,7 +44,8 @@ class Delimited:
         filled = [line for line in lines if line.strip(' \t;,|"')]
         if not filled:
             raise ValueError("the file is empty")
-        sample = filled[:: max(len(filled) // _LINES_SAMPLED, 1)]
+        count = max(_SAMPLED_CHARACTERS // len(filled[len(filled) // 2]), _FEWEST_SAMPLED)
+        sample = filled[:: max(len(filled) // count, 1)]
         separator, width = _separator(sample)
         # Titles and footers are lone cells of text above and below a table that is wider.
         table = cls(filled, separator, ".", comment)

@@ -32,7 +32,8 @@ def read_table(path: Path, time_axis: int | None) -> Series:
     if named and len(text.lines) == 1:
         raise ValueError("it has a header and no numbers")
     _check_not_cut_short(text, named)
-    frame = text.frame(skip=named, float_precision="round_trip")
+    # Copying joins the columns into one block, on which everything below is many times faster.
+    frame = text.frame(skip=named, float_precision="round_trip").copy()
     if not named and _is_numbering(frame.iloc[0], frame.iloc[1:]):
         named, frame = True, frame.iloc[1:].infer_objects()
     elif not named:
@@ -170,7 +171,7 @@ def _values(frame: pd.DataFrame, names: list[str] | None, decimal: str) -> Any:
     if frame.empty:
         raise ValueError("it holds no numbers")
     frame = frame.copy(deep=False)
-    for place, kind in enumerate(frame.dtypes):
+    for place, kind in enumerate(frame.dtypes.tolist()):
         if kind.kind in "biufc":
             continue
         column = frame.iloc[:, place]

@@ -14,7 +14,7 @@ from ..data.layout import Layout
 from ..data.recording import checked_time_step
 from ..models.base import Embedding
 from ..numerics.arrays import require_memory
-from .atomic import PathLike, replacing
+from ..atomic import PathLike, replacing
 
 FORMAT = 1
 _KIND = "neurokoop model"

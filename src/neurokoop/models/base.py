@@ -14,6 +14,7 @@ from ..data.recording import Recording, real_array
 from ..data.spectrum import Spectrum
 from ..data.windows import Windows
 from ..numerics.arrays import Floats, Ints, require_memory
+from ..progress import tracked
 from ..settings import Settings
 
 # A forecast this many times wider than the data and its own history has left their range.
@@ -37,17 +38,21 @@ class Estimator(Settings, ABC):
         """How many samples a forecast needs."""
         return 1
 
+    @abstractmethod
     def fit(self, data: Data) -> Any:
         """Fit one model to a recording, or to a sequence of them pooled."""
-        recordings = as_recordings(data)
-        return self._fit(recordings, Layout.shared_by(recordings))
+
+    @classmethod
+    def fit_many(cls, jobs: Sequence[tuple[Any, Data]]) -> list[Any]:
+        """A model for each pair of an estimator of this class and its data.
+
+        It is a loop, unless the class can share the work.
+        """
+        return [estimator.fit(data) for estimator, data in tracked("Fitting", jobs, len(jobs))]
 
     def settled_for(self, cohort: Sequence[Recording]) -> Self:
         """These settings with each ``"auto"`` chosen once, for separate fits to all of ``cohort``."""
         return self
-
-    @abstractmethod
-    def _fit(self, recordings: list[Recording], layout: Layout) -> "Embedding": ...
 
     @abstractmethod
     def restore(self, layout: Layout, arrays: Mapping[str, Any]) -> "Embedding":
@@ -66,6 +71,18 @@ class Estimator(Settings, ABC):
                 f"{self!r} needs {needed} usable windows of {windows.length} samples and there "
                 f"are {len(windows)}, among {valid} valid samples: {remedy}"
             )
+
+
+class DirectEstimator(Estimator):
+    """An estimator that solves for its model, and so needs no training."""
+
+    def fit(self, data: Data) -> Any:
+        """Fit one model to a recording, or to a sequence of them pooled."""
+        recordings = as_recordings(data)
+        return self._fit(recordings, Layout.shared_by(recordings))
+
+    @abstractmethod
+    def _fit(self, recordings: list[Recording], layout: Layout) -> "Embedding": ...
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -35,6 +35,10 @@ class Coordinates:
     def decode(self, z: Floats) -> Floats:
         return z if self.decoder is None else z @ self.decoder
 
+    def remainder(self, x: Floats) -> Floats:
+        """What these coordinates leave out."""
+        return x - self.decode(self.encode(x))
+
     def blocks(self, windows: Windows, offset: Floats) -> Iterator[tuple[Floats, Ints]]:
         return windows.blocks(offset, self.encoder)
 
@@ -76,18 +80,21 @@ class Cloud:
         decoder = np.ascontiguousarray((axes.vectors * scale).T)
         return Coordinates(len(axes), np.ascontiguousarray(axes.vectors / scale), decoder)
 
-    def coordinates(self, rank: FixedRank, most: int) -> Coordinates:
-        """The coordinates for ``rank``: no more than ``most``, unless they are the channels."""
-        channels = len(self.offset)
-        if rank == "channels":
-            return Coordinates(channels)
-        if isinstance(rank, int) and rank > channels:
+    def axes_for(self, rank: int | float | None, most: int) -> Axes:
+        """The axes that ``rank`` asks for, and no more than ``most``."""
+        if isinstance(rank, int) and rank > len(self.offset):
             raise ValueError(
-                f"rank={rank} needs {rank} live channels and there are {channels}: lower it"
+                f"rank={rank} needs {rank} live channels and there are {len(self.offset)}: lower it"
             )
         axes = self.axes(rank if isinstance(rank, int) else None).leading(most)
         if not len(axes):
             raise ValueError("no channel varies within the usable windows")
-        if isinstance(rank, float):
-            axes = axes.leading(axes.rank_for_share(rank))
-        return Coordinates(channels) if rank is None and len(axes) == channels else self.along(axes)
+        return axes.leading(axes.rank_for_share(rank)) if isinstance(rank, float) else axes
+
+    def coordinates(self, rank: FixedRank, most: int) -> Coordinates:
+        """Components; or the channels themselves, if asked or if ``None`` keeps them all."""
+        channels = Coordinates(len(self.offset))
+        if rank == "channels":
+            return channels
+        axes = self.axes_for(rank, most)
+        return channels if rank is None and len(axes) == channels.size else self.along(axes)

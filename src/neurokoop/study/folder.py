@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..data.recording import listed
-from ..io.atomic import replacing
+from ..atomic import replacing
 
 FORMAT = 1
 _LEDGER = ".neurokoop.json"

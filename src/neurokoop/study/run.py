@@ -12,7 +12,7 @@ from joblib import Parallel, delayed
 
 from .. import progress
 from ..data.recording import listed
-from ..io.atomic import PathLike
+from ..atomic import PathLike
 from ..io.delimited import write_table
 from ..report.findings import Findings
 from ..report.study_page import study_page

@@ -8,7 +8,7 @@ import tomli_w
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from ..catalog import estimator_kind, estimators_sharing
-from ..io.atomic import PathLike
+from ..atomic import PathLike
 from ..io.delimited import read_text
 from ..io.read import Reading
 from ..models.base import Estimator

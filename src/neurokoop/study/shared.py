@@ -1,6 +1,7 @@
 """What a study learns from the cohort as a whole, blind to group."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from .settings import Study
 _SAMPLED_SCANS, _SAMPLED_VALUES = 128, 2**25
 _TUNED_SCANS = 16
 _DEFAULT_RANK = 12
+_COMPONENTS = ("rank", "equalize", "remainder")
 
 
 def sample_of(cohort: list[Screened], study: Study) -> list[tuple[str | None, Recording]]:
@@ -34,14 +36,19 @@ def settled_models(study: Study, sample: list[Recording]) -> dict[str, Estimator
     """
     parts = [split(each, study.train)[0] for each in _spread(sample, _TUNED_SCANS)]
     parts = [part for part in parts if part.valid.any() and part.survey.live.any()]
-    settled, rank = {}, "auto"
+    settled: dict[str, Estimator] = {}
+    agreed: dict[str, Any] = {}
     models = progress.tracked("Choosing settings", study.models.items(), len(study.models))
     for name, estimator in models:
-        open_rank = getattr(estimator, "rank", None) == "auto"
-        settled[name] = (estimator.replace(rank=rank) if open_rank else estimator).settled_for(
-            parts
-        )
-        rank = getattr(settled[name], "rank", rank) if open_rank else rank
+        if getattr(estimator, "rank", None) != "auto":
+            settled[name] = estimator.settled_for(parts)
+            continue
+        # The first model with an open rank chooses the components for the others.
+        still_open = {
+            key: agreed[key] for key in agreed if getattr(estimator, key, 0) in ("auto", None)
+        }
+        settled[name] = estimator.replace(**still_open).settled_for(parts)
+        agreed = agreed or {key: value for key, value in settled[name] if key in _COMPONENTS}
     return settled
 
 

@@ -70,7 +70,8 @@ def _choose(estimator: "LinearEstimator", sets: Sequence[Windows], cohort: bool)
             choice = _search(folds, choice, most, may_use_channels=not cohort)
         else:
             choice = _without_held_out_data(estimator, sets[0], choice)
-    changes = {**choice._asdict(), "equalize": equalize}
+    remainder = rank == "auto" if estimator.remainder is None else estimator.remainder
+    changes = {**choice._asdict(), "equalize": equalize, "remainder": remainder}
     return {name: value for name, value in changes.items() if name in type(estimator).model_fields}
 
 
@@ -111,8 +112,10 @@ class _Fold:
     ) -> None:
         self.estimator, self.training = estimator, training
         self.cloud = estimator.cloud(training, equalize)
-        # The longest horizon that leaves at least half of the held-out windows.
-        longer = (test.lengthened(extra) for extra in reversed(range(_HORIZON)))
+        # A memory can be good for one step and unstable after it, so it is scored further
+        # ahead: as far as leaves half of the held-out windows.
+        horizon = _HORIZON if estimator.history_length > 1 else 1
+        longer = (test.lengthened(extra) for extra in reversed(range(horizon)))
         test = next(each for each in longer if 2 * len(each) >= len(test))
         most = _HELD_OUT_VALUES // (test.length * test.layout.n_live)
         self.test = test.thinned(min(max(most, 16), _ENOUGH_HELD_OUT // 2))
@@ -157,7 +160,7 @@ class _Fold:
         return moments, states.reshape(windows, length, -1)
 
     def loss(self, choice: Choice) -> float:
-        """The mean over horizons of the logarithm of held-out error, relative to no forecast."""
+        """The logarithm of held-out error, averaged over horizons with most weight on the first."""
         in_channels = choice.rank == "channels" or self.components.encoder is None
         moments, states = self._in_channels if in_channels else self._in_components
         rank = states.shape[-1]
@@ -176,7 +179,6 @@ class _Fold:
             else:
                 error = _squares(errors) + np.maximum(self._total - _squares(truth), 0)
             relative = error / np.where(self._total > 0, self._total, np.inf)
-        # The regression is for one step. Later steps count less, enough to expose instability.
         weights = 1 / np.arange(1, len(relative) + 1) ** 2
         loss = np.average(np.log(relative + _ROUNDING), weights=weights)
         return float(loss) if np.isfinite(loss) else np.inf

@@ -1,0 +1,65 @@
+"""Principal components: the linear embedding that the networks are measured against."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..data.layout import Layout
+from ..data.recording import Recording
+from ..data.windows import Windows
+from ..numerics.arrays import Floats
+from .base import DirectEstimator, Embedding
+from .coordinates import Cloud, Rank
+from .linear.dmd import DMD
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LinearEmbedding(Embedding):
+    encoder: Floats
+    decoder: Floats
+    explained_variance: Floats
+    """The share of the variance in each component."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.encoder.shape == self.decoder.shape[::-1] == (self.layout.n_live, self.latent):
+            raise ValueError("the model's arrays do not fit together")
+
+    @property
+    def latent(self) -> int:
+        return len(self.explained_variance)
+
+    def _encode(self, x: Floats) -> Floats:
+        return x @ self.encoder
+
+    def _decode(self, z: Floats) -> Floats:
+        return z @ self.decoder
+
+
+class PCA(DirectEstimator):
+    """The directions of most variance, with no dynamics."""
+
+    name = "pca"
+    positional = ("rank",)
+
+    rank: Rank = "auto"
+    """How many components: a count; a share of the variance; None, the numerical rank; or
+    "auto", as many as help DMD to forecast."""
+
+    def restore(self, layout: Layout, arrays: Mapping[str, Any]) -> LinearEmbedding:
+        return LinearEmbedding(self, layout, **arrays)
+
+    def _fit(self, recordings: list[Recording], layout: Layout) -> LinearEmbedding:
+        samples, rank, equalize = Windows.of(recordings, layout, 1), self.rank, self.rank is None
+        if rank == "auto":
+            chosen = DMD().fit(recordings)
+            rank, equalize = chosen.rank, chosen.estimator.equalize
+        if isinstance(rank, int):
+            self._require_windows(samples, rank + 1, f"lower the rank from {rank}")
+        cloud = Cloud(samples, center=True, equalize=equalize)
+        axes = cloud.axes_for(None if rank == "channels" else rank, most=len(samples) - 1)
+        components = cloud.along(axes)
+        assert components.encoder is not None and components.decoder is not None
+        shares = axes.variances / axes.total_variance
+        settled = self.replace(rank=rank)
+        return LinearEmbedding(settled, layout, components.encoder, components.decoder, shares)
