@@ -5,10 +5,9 @@ from .analysis.connectivity import connectivity as connectivity
 from .analysis.evaluate import evaluate as evaluate
 from .data.recording import Recording as Recording
 from .data.spectrum import Spectrum as Spectrum
-from .deep.estimators import KoopmanAutoencoder as KoopmanAutoencoder
 from .deep.estimators import Autoencoder as Autoencoder
+from .deep.estimators import KoopmanAutoencoder as KoopmanAutoencoder
 from .deep.estimators import NeuralFlow as NeuralFlow
-from .models.pca import PCA as PCA
 from .io.model_file import load as load
 from .io.model_file import save as save
 from .io.read import read as read
@@ -18,6 +17,7 @@ from .models.base import UnstableForecastWarning as UnstableForecastWarning
 from .models.linear.dmd import DMD as DMD
 from .models.linear.mori_zwanzig import MoriZwanzig as MoriZwanzig
 from .models.linear.var import VAR as VAR
+from .models.pca import PCA as PCA
 from .preprocess.clean import Clean as Clean
 from .study.run import run_study as run_study
 from .study.settings import Study as Study

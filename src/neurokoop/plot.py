@@ -45,6 +45,8 @@ def timescales(modes: Any, *, by: str | None = None, ax: Any = None) -> "Axes":
     ax.set(xlabel="frequency (Hz)", ylabel="timescale (s)")
     if len(table):
         ax.set_yscale("log")
+        if table["timescale_s"].max() < 300 * table["timescale_s"].min():
+            ax.locator_params(axis="y", subs=(1, 2, 3, 5))
         ax.yaxis.set_major_formatter("{x:g}")
         ax.yaxis.set_minor_formatter("")
     return ax

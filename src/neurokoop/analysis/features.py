@@ -1,5 +1,7 @@
 """The few numbers that sum up a model. They are fixed beforehand, so a study cannot fish."""
 
+from collections.abc import Container
+
 import numpy as np
 
 from ..models.base import Model
@@ -11,6 +13,13 @@ FEATURES = {
     "skill_above_null": "forecast skill above the null",
 }
 """Column names, and what to call them in words."""
+
+
+def repeats_dmd(model: str, feature: str, models: Container[str]) -> bool:
+    """Mori's Markov operator is DMD's but for shrinkage, so its spectrum is not tested twice."""
+    return (
+        model == "mori-zwanzig" and "dmd" in models and feature in ("frequency_hz", "timescale_s")
+    )
 
 
 def model_features(model: Model) -> dict[str, float]:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 from cyclopts import Parameter
 
+from ..atomic import check_writable
 from ..catalog import ESTIMATORS, estimators_sharing
 from ..data.layout import Layout
 from ..data.recording import Recording, listed
-from ..atomic import check_writable
 from ..io.model_file import load, save
 from ..io.read import Reading
 from ..models.base import Model

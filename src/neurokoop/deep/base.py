@@ -35,7 +35,7 @@ Steps = Annotated[int, Field(strict=True, ge=0)]
 _FEWEST_WINDOWS = 24
 _SAMPLES_PER_STEP, _FEWEST_WINDOWS_PER_STEP, _MOST_WINDOWS_PER_STEP = 2048, 16, 256
 # A second-order step costs the cube of the number of weights.
-_SMALL_NETWORK, _FINISHING_WORK, _MOST_FINISHING_STEPS = 3000, 1.2e12, 600
+_SMALL_NETWORK, _FINISHING_WORK, _MOST_FINISHING_STEPS = 3000, 6e11, 400
 _STEPS_BEFORE_FINISH, _STEPS_WITHOUT_FINISH = 1500, 6000
 _FEW_INPUTS, _SMALL_LAYERS, _LARGE_LAYERS = 12, (20, 20), (64, 64)
 _KEPT_STATES = 4096
@@ -57,12 +57,12 @@ class NetworkEstimator(Estimator):
     steps: Steps | None = None
     """The most steps of Adam: 0 or more. By default 1,500 before a finish, and else 6,000."""
     finish: Steps | None = None
-    """The most second-order steps after Adam: 0 or more. By default up to 600 for a network of
+    """The most second-order steps after Adam: 0 or more. By default up to 400 for a network of
     under 3,000 weights, and else none."""
     batch_size: Count | None = None
     """Windows in a step of Adam. By default as many as hold about 2,000 samples."""
-    learning_rate: PositiveFloat = 3e-3
-    """Adam's largest step, above 0. Data are scaled inside, so it does not depend on their units."""
+    learning_rate: PositiveFloat | None = None
+    """Adam's largest step, above 0. By default from 0.02 for a small network down to 0.001."""
 
     @property
     @abstractmethod
@@ -144,15 +144,16 @@ class NetworkEstimator(Estimator):
                 learned={name: each for name, each in weights.items() if is_learned(name)},
                 fixed={name: each for name, each in weights.items() if not is_learned(name)},
                 emphasis=np.array([1.0, 0.0, 0.0]),
-                learning_rate=self.learning_rate,
+                learning_rate=0.0,
                 seed=self.seed,
             ),
             start,
         )
         settled = sized._scheduled(problem.size, horizon)
         assert settled.batch_size and settled.steps is not None and settled.finish is not None
+        rate = settled.learning_rate or 0.0
         schedule = Schedule(network, horizon, settled.batch_size, settled.steps, settled.finish)
-        return settled, layout, replace(problem, schedule=schedule)
+        return settled, layout, replace(problem, schedule=schedule, learning_rate=rate)
 
     def _scheduled(self, size: int, horizon: int) -> Self:
         finish = self.finish
@@ -167,6 +168,8 @@ class NetworkEstimator(Estimator):
         steps = _STEPS_BEFORE_FINISH if finish else _STEPS_WITHOUT_FINISH
         changes = {
             "finish": finish,
+            # Small networks need bold steps, or they settle in the first valley that they meet.
+            "learning_rate": self.learning_rate or round(np.clip(0.6 / size**0.5, 1e-3, 0.02), 4),
             "steps": steps if self.steps is None else self.steps,
             "batch_size": self.batch_size or int(windows),
         }

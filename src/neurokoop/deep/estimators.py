@@ -60,7 +60,7 @@ class KoopmanAutoencoder(Autoencoder):
     real: Whole | None = None
     """How many eigenvalues are real; the rest pair up. By default 0, or 1 if latent is odd."""
     horizon: Count | None = None
-    """How many samples ahead to train on. By default as far as DMD can forecast, up to 30."""
+    """How many samples ahead to train on. By default as far as DMD can forecast, up to 50."""
     delays: Count = 1
     """How many samples the encoder sees at once: 1 or more."""
     memory: Whole = 0
@@ -140,7 +140,7 @@ class NeuralFlow(NetworkEstimator):
     rank: Rank = "auto"
     """How many principal components to keep, as for DMD."""
     horizon: Count | None = None
-    """How many samples ahead to train on. By default as far as DMD can forecast, up to 30."""
+    """How many samples ahead to train on. By default as far as DMD can forecast, up to 50."""
 
     @property
     def network(self) -> Network:

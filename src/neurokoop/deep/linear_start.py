@@ -13,7 +13,7 @@ from .series import Series
 
 _SAMPLED_WINDOWS = 20_000
 _FARTHEST_FIXED_POINT = 100.0
-_LONGEST_HORIZON = 30
+_LONGEST_HORIZON = 50
 # A rollout teaches little once this share of the state is lost to the linear forecast.
 _PREDICTABLE = 0.25
 _STEP_SCALES = (1e-7, 0.2)
@@ -61,6 +61,8 @@ def linear_start(series: Series, network: Network) -> LinearStart:
     intercept = np.zeros(latent)
     intercept[:rank] = linear.intercept + linear.offset - linear.operators.sum(0) @ linear.offset
     errors = _forecast_errors(series, kernel[:, :rank, :rank], intercept[:rank])
+    # Weak components are often the least predictable, and matter the least.
+    errors = np.average(errors, axis=1, weights=(decoder[:, :rank] ** 2).sum(axis=0))
 
     starts = states.windows(order)
     history = windows_at(inputs[:, :rank], starts[:: -(-len(starts) // _SAMPLED_WINDOWS)], order)
@@ -94,9 +96,9 @@ def linear_start(series: Series, network: Network) -> LinearStart:
 
 
 def _forecast_errors(series: Series, kernel: Floats, intercept: Floats) -> Floats:
-    """The linear model's mean squared error in its whitened states, by steps ahead."""
+    """The linear model's mean squared error in its whitened states: ``(steps ahead, state)``."""
     order, rank = kernel.shape[:2]
-    enough = len(series.inputs.windows(order + 1)) / 4
+    enough = 0.42 * len(series.inputs.windows(order + 1))
     for horizon in range(_LONGEST_HORIZON, 0, -1):
         if len(starts := series.inputs.windows(order + horizon)) >= enough:
             break
@@ -104,7 +106,7 @@ def _forecast_errors(series: Series, kernel: Floats, intercept: Floats) -> Float
     windows = windows_at(series.inputs.values[:, :rank], starts, order + horizon)
     with np.errstate(over="ignore", invalid="ignore"):
         misses = roll(kernel, intercept, windows[:, :order], horizon) - windows[:, order:]
-        return (misses**2).mean(axis=(0, 2))
+        return (misses**2).mean(axis=0)
 
 
 def _markov_part(history: Floats, kernel: Floats, intercept: Floats) -> tuple[Floats, Floats]:

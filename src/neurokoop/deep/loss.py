@@ -103,7 +103,10 @@ def forecast_errors(network: Network, weights: Weights, samples: Samples, horizo
     if horizon:
         states, targets = rollout(network, weights, states, horizon), targets[:, 1:]
         usable &= batch.usable
-    misses = ((over_time(network.decode, weights, states) - targets) ** 2).sum(axis=0)
+    # Summed by a product: XLA would fuse the decoder into a plain sum, and run fifty times slower.
+    scale = weights["output_scale"][:, :, None]
+    misses = ((over_time(network.decode, weights, states) - targets) / scale) ** 2
+    misses = jnp.tensordot(scale.ravel() ** 2, misses, 1)
     misses = jnp.where(usable, misses, 0)
     errors = jnp.stack([misses.sum() / usable.sum(), misses[0].sum() / usable[0].sum()])
     return errors + samples.unexplained

@@ -14,6 +14,7 @@ STAGES = ("start", "stepwise", "adam", "second-order")
 _EXACT = 5e-10
 # The best of many noisy checks flatters itself, so the start is given up only for this gain.
 _WORTH_LEAVING_THE_START = 0.98
+_DECISIVE = 0.5
 _PROGRESS = 0.995
 
 
@@ -47,8 +48,9 @@ class Record:
         if not self.stale:
             self.stage_error = float(errors[0])
         mean, first = self.start_errors
-        # A long horizon must not be bought with worse forecasts one step ahead.
-        better = errors[0] < _WORTH_LEAVING_THE_START * mean and errors[1] < first + 2e-3 * mean
+        # A modest gain over the horizon must not be bought with worse forecasts one step ahead.
+        needed = _WORTH_LEAVING_THE_START if errors[1] <= first else _DECISIVE
+        better = errors[0] < needed * mean
         if (
             stage != "stepwise"
             and (better or not np.isfinite(mean))

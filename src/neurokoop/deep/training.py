@@ -21,9 +21,10 @@ from .network import Network, Weights
 from .problem import Problem, Schedule
 from .record import Record
 
-_STEPS_PER_ROUND, _FINISHING_STEPS_PER_ROUND = 50, 5
-_PATIENCE, _FINISHING_PATIENCE = 12, 8
-_HELD_OUT_VALUES, _HELD_OUT_WINDOWS = 2**22, 4096
+_STEPS_PER_ROUND, _FINISHING_STEPS_PER_ROUND = 50, 10
+_FIRST_DAMPING, _STUCK = 1e-2, 1e4
+_PATIENCE, _FINISHING_PATIENCE = 12, 6
+_HELD_OUT_VALUES, _HELD_OUT_WINDOWS = 2**22, 8192
 _BATCH_VALUES = 2**27
 
 
@@ -158,33 +159,27 @@ class _Batch:
 
     def _finish(self, member: int) -> None:
         problem, record, most = self.problems[member], self.records[member], self.schedule.finish
-        samples = _member(jax.device_get(self.training), member) if most else None
-        held_out = jax.tree.map(lambda x: x[member : member + 1], self.held_out)
+        if not most or record.exact:
+            return
+        samples = jax.device_get(_member(self.training, member))
+        held_out = _member(self.held_out, slice(member, member + 1))
+        weights = problem.learned, problem.fixed
+        finisher = Finisher(
+            self.schedule.network, weights, samples, problem.emphasis, self.schedule.horizon
+        )
         if np.isnan(record.damping):
-            record.learned, record.damping = record.best, 1e-2
-        while not (
-            (done := record.round * _FINISHING_STEPS_PER_ROUND) >= most
-            or record.stale >= _FINISHING_PATIENCE
-            or record.exact
-        ):
-            assert samples
-            finisher = Finisher(
-                self.schedule.network,
-                problem.fixed,
-                samples,
-                problem.emphasis,
-                self.schedule.horizon,
-            )
+            record.learned, record.damping = record.best, _FIRST_DAMPING
+        while (done := record.round * _FINISHING_STEPS_PER_ROUND) < most:
+            if record.stale >= _FINISHING_PATIENCE or record.exact or record.damping > _STUCK:
+                return
             random = np.random.default_rng([problem.seed, record.stage, record.round])
-            learned, damping = record.learned, record.damping
             count = min(_FINISHING_STEPS_PER_ROUND, most - done)
-            for _ in range(count):
-                learned, damping, loss = finisher.step(learned, damping, random)
+            learned, damping, loss = finisher.round(record.learned, record.damping, count, random)
             errors = _held_out_errors(
                 _stack([{**problem.fixed, **learned}]), held_out, **self.static
             )
             record.learned, record.damping = learned, damping
-            record.note("second-order", done + count, loss, np.asarray(errors[0]))
+            record.note("second-order", done + count, loss, np.asarray(errors)[0])
             finished = (member + (done + count) / most) / len(self.problems)
             self.report(self.adam_share + (1 - self.adam_share) * finished)
 
@@ -220,7 +215,7 @@ def _stack(trees: Sequence[Any]) -> Any:
     return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
 
-def _member(tree: Any, member: int) -> Any:
+def _member(tree: Any, member: int | slice) -> Any:
     return jax.tree.map(lambda x: x[member], tree)
 
 

@@ -15,6 +15,7 @@ import pandas as pd
 from ..atomic import PathLike, replacing
 
 MISSING = ("", "n/a", "N/A", "na", "NA", "nan", "NaN", "NAN", "-nan", "#N/A", "null", "NULL")
+_PADDING = ' \t;,|"'
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SAMPLED_CHARACTERS, _FEWEST_SAMPLED = 5000, 9
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
@@ -39,9 +40,9 @@ class Delimited:
         for line in text.replace("\r", "\n").split("\n"):
             if line.startswith("#") and not line.startswith("#N/A"):
                 comment = comment if lines else line.lstrip("# ")
-            elif line.strip() and not line.startswith("sep="):
+            elif line.strip(" ") and not line.startswith("sep="):
                 lines.append(line)
-        filled = [line for line in lines if line.strip(' \t;,|"')]
+        filled = [line for line in lines if line.strip(_PADDING)]
         if not filled:
             raise ValueError("the file is empty")
         count = max(_SAMPLED_CHARACTERS // len(filled[len(filled) // 2]), _FEWEST_SAMPLED)
@@ -57,7 +58,12 @@ class Delimited:
         commas = any(
             _DECIMAL_COMMA.fullmatch(cell) for line in sample for cell in table.cells(line)
         )
-        return cls(filled, separator, "," if commas else ".", comment)
+        # A row of empty cells among the others is a missing sample, and must keep its place.
+        first, last = lines.index(filled[0]), len(lines) - lines[::-1].index(filled[-1])
+        rows = lines[first:last] if separator != " " else filled
+        while len(rows) > 1 and not rows[1].strip(_PADDING) and re.search(r"[^\W\deE]", rows[0]):
+            del rows[1]
+        return cls(rows, separator, "," if commas else ".", comment)
 
     def cells(self, line: str) -> list[str]:
         return _cells(line, self.separator)

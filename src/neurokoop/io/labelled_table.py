@@ -116,7 +116,7 @@ def _check_not_cut_short(text: Delimited, named: bool) -> None:
     for number, line in enumerate(body, 1):
         if text.separator == " " or line.count(text.separator) < width - 1:
             found = len(line.split()) if text.separator == " " else len(text.cells(line))
-            if found < width:
+            if found < width and any(text.cells(line)):
                 raise ValueError(
                     f"row {number} of its numbers has {found} cells where the first has {width}: "
                     "the file may be truncated"

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from ..atomic import PathLike, replacing
 from ..catalog import estimator_kind
 from ..data.layout import Layout
 from ..data.recording import checked_time_step
 from ..models.base import Embedding
 from ..numerics.arrays import require_memory
-from ..atomic import PathLike, replacing
 
 FORMAT = 1
 _KIND = "neurokoop model"

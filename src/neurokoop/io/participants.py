@@ -20,7 +20,7 @@ def read_participants(path: Path) -> pd.DataFrame:
         raise ValueError(f"{path}: {error}") from None
     header = text.cells(text.lines[0])
     table = cells.iloc[1:].set_axis(header, axis=1).reset_index(drop=True)
-    table = table.mask(table.isin(MISSING))
+    table = table.mask(table.isin(MISSING)).dropna(how="all", ignore_index=True)
     table = table.loc[:, (table.columns != "") | table.notna().any().to_numpy()]
     if table.columns.duplicated().any():
         repeated = table.columns[table.columns.duplicated()].tolist()

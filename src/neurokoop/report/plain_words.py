@@ -14,6 +14,10 @@ from .findings import ALPHA, Findings
 _UNITS = {"frequency_hz": " Hz", "timescale_s": " s"}
 _DIRECTIONS = {"timescale_s": ("shorter", "longer"), "memory_ratio": ("smaller", "larger")}
 _MODEL_NAMES = {"dmd": "DMD", "var": "VAR", "mori-zwanzig": "Mori-Zwanzig"}
+_SWITCHES = {
+    "equalize": "channels scaled to equal size",
+    "remainder": "the remaining components decaying at one rate",
+}
 _MOST_DIFFERENCES = 6
 # Groups whose usable length differs by more than this may differ in features for that alone.
 _UNEQUAL_DATA = 1.15
@@ -259,7 +263,13 @@ def _band(band: Any) -> str:
 
 
 def _settings(estimator: Any) -> str:
-    return repr(estimator).partition("(")[2][:-1].replace("=", " ") or "default settings"
+    fields = type(estimator).model_fields
+    words = [
+        _SWITCHES.get(name, name) if value is True else f"{name.replace('_', ' ')} {value}"
+        for name, value in estimator
+        if value != fields[name].default and not (value is False and name in _SWITCHES)
+    ]
+    return ", ".join(words) or "default settings"
 
 
 def _joined(items: list[str]) -> str:

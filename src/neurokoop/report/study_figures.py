@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .. import plot
+from ..analysis.features import repeats_dmd
 from .findings import ALPHA, Findings
 from .page import picture
 from .plain_words import model_name, number, p_value
@@ -22,23 +23,27 @@ _MOST_POINTS = 20_000
 
 def features(findings: Findings) -> str:
     people = findings.per_person(findings.features, "model")
+    panels = [
+        (model, feature, people[people["model"] == model])
+        for feature in _FEATURE_LABELS
+        for model in findings.models
+        if not repeats_dmd(model, feature, findings.models)
+    ]
+    panels = [(model, feature, own) for model, feature, own in panels if own[feature].notna().any()]
+    columns = 3 if len(panels) in (3, 5, 6, 9) else 4
+    rows = -(-len(panels) // columns)
 
     def draw(figure: Any) -> None:
-        grid = figure.subplots(len(findings.models), len(_FEATURE_LABELS), squeeze=False)
-        for model, row in zip(findings.models, grid, strict=True):
-            own = people[people["model"] == model]
-            null = findings.null_features[findings.null_features["model"] == model]
-            for (feature, label), ax in zip(_FEATURE_LABELS.items(), row, strict=True):
-                if own[feature].isna().all():
-                    ax.remove()
-                    continue
-                level = (
-                    0.0 if feature == "skill_above_null" else null[feature].astype(float).median()
-                )
-                plot.groups(own, feature, by="_group", null=level, ax=ax).set_ylabel(label)
-                _title_with_test(ax, findings, model, feature)
+        figure.get_layout_engine().set(hspace=0.1, wspace=0.06)
+        for place, (model, feature, own) in enumerate(panels, 1):
+            ax = figure.add_subplot(rows, columns, place)
+            null = findings.null_features.loc[findings.null_features["model"] == model, feature]
+            level = 0.0 if feature == "skill_above_null" else null.astype(float).mean()
+            plot.groups(own, feature, by="_group", null=level, ax=ax)
+            ax.set_ylabel(_FEATURE_LABELS[feature])
+            _title_with_test(ax, findings, model, feature)
 
-    return picture(draw, _WIDTH, 2.4 * len(findings.models))
+    return picture(draw, _WIDTH, 2.4 * rows)
 
 
 def skill(findings: Findings) -> str | None:
@@ -121,4 +126,4 @@ def _title_with_test(ax: Any, findings: Findings, model: str, feature: str) -> N
             findings.tests["feature"] == f"{model}.{feature}", "p_corrected"
         ].min()
         title += f", p = {p_value(p)}"
-    ax.set_title(title, fontsize=8.5, fontweight="bold" if p < ALPHA else "normal")
+    ax.set_title(title, fontweight="bold" if p < ALPHA else "normal")

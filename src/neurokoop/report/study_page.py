@@ -53,7 +53,7 @@ def _test_rows(tests: pd.DataFrame | None) -> list[dict[str, Any]]:
         unit = {"frequency_hz": " (Hz)", "timescale_s": " (s)"}.get(feature, "")
         cells = [
             model_name(model),
-            FEATURES[feature] + unit,
+            FEATURES[feature].removeprefix("power-weighted ") + unit,
             row["contrast"],
             number(row["effect"]),
             f"{number(row['ci_low'])} to {number(row['ci_high'])}",

@@ -8,6 +8,9 @@ import pandas as pd
 from .. import progress
 from ..io.delimited import write_table
 from ..io.read import Reading
+from ..models.linear.dmd import DMD
+from ..models.linear.mori_zwanzig import MoriZwanzig
+from ..models.linear.var import VAR
 from ..systems import simulate
 from . import folder
 from .settings import Study
@@ -53,5 +56,7 @@ def demo_study(data: Path, seed: int = 0) -> Study:
         group="group",
         covariates=("age",),
         reading=Reading(dt=_DT),
+        # One sample of a Hopf network's real part hides its rotation, which takes VAR to see.
+        models={"var": VAR(lags=3, shrink=0), "dmd": DMD(), "mori-zwanzig": MoriZwanzig(memory=3)},
         seed=seed,
     )

@@ -116,5 +116,7 @@ def _scores(
         clean=study.clean,
         confounds=confounds_of(scan, raw),
         prefiltered=study.prefiltered,
+        # The cohort averages over draws, so each recording needs few.
+        null_draws=1 if any(each.costly for each in estimators.values()) else 2,
         seed=seed,
     )

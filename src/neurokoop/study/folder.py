@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..data.recording import listed
 from ..atomic import replacing
+from ..data.recording import listed
 
 FORMAT = 1
 _LEDGER = ".neurokoop.json"

@@ -11,8 +11,8 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from .. import progress
-from ..data.recording import listed
 from ..atomic import PathLike
+from ..data.recording import listed
 from ..io.delimited import write_table
 from ..report.findings import Findings
 from ..report.study_page import study_page

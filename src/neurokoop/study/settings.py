@@ -7,8 +7,8 @@ from typing import Annotated, Any, Self
 import tomli_w
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
-from ..catalog import estimator_kind, estimators_sharing
 from ..atomic import PathLike
+from ..catalog import estimator_kind, estimators_sharing
 from ..io.delimited import read_text
 from ..io.read import Reading
 from ..models.base import Estimator

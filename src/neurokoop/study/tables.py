@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..analysis.compare import compare
-from ..analysis.features import FEATURES
+from ..analysis.features import FEATURES, repeats_dmd
 from .fitting import Fitted
 from .screening import Screened
 from .settings import Study
@@ -97,7 +97,7 @@ def tests_table(features: pd.DataFrame, study: Study) -> pd.DataFrame:
     wide, names = wide[["participant_id", *study.design_columns]].copy(), []
     for model, rows in features.groupby("model", sort=False):
         for feature in FEATURES:
-            if rows[feature].notna().any():
+            if rows[feature].notna().any() and not repeats_dmd(model, feature, study.models):
                 names.append(f"{model}.{feature}")
                 wide[names[-1]] = rows.set_index("file")[feature]
     return compared(wide, names, study)
