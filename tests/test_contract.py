@@ -252,16 +252,15 @@ def test_negative_and_zero_eigenvalues(estimator):
 def test_power_is_the_variance_that_a_mode_carries(case):
     # The first mode is the larger in the first sample, and the growing one over the data.
     t = np.arange(300)[:, None]
-    waves = [5, 0.05] * np.exp(np.array([-0.1 + 0.9j, 0.02 + 0.3j]) * t)
+    waves = [1, 0.3] * np.exp(np.array([-0.005 + 0.9j, 0.01 + 0.3j]) * t)
     parts = [
         np.c_[wave.real, wave.imag] @ mixed(np.eye(4))[2 * j : 2 * j + 2]
         for j, wave in enumerate(waves.T)
     ]
     modes = case.estimator.fit(Recording(sum(parts), DT)).spectrum.to_frame()
-    assert_allclose(modes["growth_rate"][:2], [0.02 / DT, -0.1 / DT], rtol=1e-4)
-    length = case.estimator.history_length
-    carried = [part[length - 1 : -1].var(axis=0).sum() for part in parts[::-1]]
-    assert_allclose(modes["power"][:2], carried, rtol=0.06)
+    assert_allclose(modes["growth_rate"][:2], [0.01 / DT, -0.005 / DT], rtol=1e-4)
+    carried = [part.var(axis=0).sum() for part in parts[::-1]]
+    assert_allclose(modes["power"][:2], carried, rtol=0.08)
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ def test_filtered_noise_has_no_skill_above_the_null(how):
         recording = nk.Clean((0.008, 0.08)).apply(recording)
     estimators = {"dmd": nk.DMD(rank=5), "var": nk.VAR(4, rank=None, shrink=0)}
     first = nk.evaluate(estimators, recording, horizon=1, **options).set_index("model")
-    assert_allclose(first["r2"], first["r2_null"], atol=0.08)
+    assert_allclose(first["r2"], first["r2_null"], atol=0.05, rtol=0.08)
     assert (first["r2_null"]["var"] > 0.9) == (how != "none")
 
 

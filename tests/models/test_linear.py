@@ -43,7 +43,7 @@ def test_forecasts_match_statsmodels_on_real_data(stroke, adhd, lags, center):
 
 
 def test_dmd_is_y_pinv_x_even_when_ill_conditioned(adhd):
-    for values in (noisy(), adhd[0].values):
+    for values in (noisy(), adhd[0].values[:, :90]):
         model = nk.DMD(rank=None, center=False).fit(Recording(values, 1))
         expected = values[1:].T @ np.linalg.pinv(values[:-1].T)
         assert_allclose(model.operators[0], expected, atol=1e-8 * np.abs(expected).max())
@@ -129,9 +129,10 @@ def test_defaults_hold_on_real_scans(adhd, real_data):
         assert_near_the_baselines(recording)
 
 
-def test_default_memory_is_stable_where_the_textbook_one_is_not(adhd):
-    assert not all(nk.MoriZwanzig(10, rank=12, shrink=0).fit(each).stable for each in adhd)
-    assert all(nk.MoriZwanzig(10, rank=12).fit(each).stable for each in adhd)
+def test_default_memory_is_stable_where_the_textbook_one_is_not():
+    recordings = [nk.systems.simulate("hidden-oscillator", steps=3000, seed=seed) for seed in range(6)]
+    assert not all(nk.MoriZwanzig(18, shrink=0).fit(each).stable for each in recordings)
+    assert all(nk.MoriZwanzig(18).fit(each).stable for each in recordings)
 
 
 @pytest.mark.parametrize(

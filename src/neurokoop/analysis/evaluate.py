@@ -71,7 +71,7 @@ def evaluate(
     if null_draws is None:
         costly = any(estimator.costly for estimator in estimators.values())
         null_draws = 1 if costly else min(-(-_NULL_SAMPLES // starts[0]), _MOST_NULL_DRAWS)
-    noise = FilteredNoise(recording, prefilter, clean and clean.band)
+    noise = FilteredNoise(recording, prefilter, clean.band if clean else None)
     random = np.random.default_rng(seed)
     with warnings.catch_warnings():
         # The noise would repeat whatever was just said of the data.

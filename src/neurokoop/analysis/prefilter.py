@@ -127,13 +127,13 @@ def _stop_band_search(cycles: Floats, power: Floats, direction: int) -> Floats |
         plateau = np.sort(power[inner[at] : at + 1])
         if cycles[outer[at]] < 0.47 and beyond[outer[at]] < _EMPTY * plateau[len(plateau) // 2]:
             ends = np.clip(cycles[[inner[at], outer[at]]] * [1, 1.1**direction], 1e-9, 0.49)
-            return np.geomspace(ends[0], ends[1], 120)
+            return np.geomspace(ends[0], ends[1], 50)
     return None
 
 
 def _fitted_edge(cycles: Floats, power: Floats, cutoffs: Floats, direction: int) -> Edge:
     """The cut-off and order that best fit the fall, on top of a power law of the signal's own."""
-    middle = float(np.median(cutoffs))
+    middle, resolution = float(np.median(cutoffs)), cycles[:1]
     near = (cycles > middle / _REACH**2) & (cycles < middle * _REACH**2)
     # Start where the pass band does, in case its other side has a stop band too.
     outward = np.flatnonzero(near)[::direction]
@@ -147,14 +147,26 @@ def _fitted_edge(cycles: Floats, power: Floats, cutoffs: Floats, direction: int)
     # Forecasts feel the upper part of the fall; the depths hold leakage and rounding.
     depth = max(floor, 1e-6)
     orders = direction * _ORDERS
-    misfit = np.log(relative + depth) - np.log(
-        _gain(cycles, cutoffs[:, None, None], orders[:, None]) + 2 * depth
-    )
     passing = relative > 10 * depth
     trend = np.stack([np.ones(len(cycles)), np.log(cycles / middle)], axis=1) * passing[:, None]
     # Penalties on its level and slope keep the power law from standing in for the filter.
     penalty = np.array([0.2 * passing.sum() + 1e-9, 1.0])
-    weights = misfit @ trend @ np.linalg.inv(trend.T @ trend + np.diag(penalty))
-    cost = ((misfit - weights @ trend.T) ** 2).sum(axis=-1) + weights**2 @ penalty
-    cutoff, order = np.unravel_index(cost.argmin(), cost.shape)
-    return Edge(float(cutoffs[cutoff]), int(orders[order]), floor)
+    projection = trend @ np.linalg.inv(trend.T @ trend + np.diag(penalty))
+
+    def costs(cutoffs: Floats) -> Floats:
+        # The taper spreads a sixth of each bin's power to each neighbour.
+        spread = np.abs(cycles + np.array([-1, 0, 1])[:, None] * resolution)
+        gain = _gain(spread, cutoffs[:, None, None, None], orders[:, None, None])
+        misfit = np.log(relative + depth) - np.log(np.array([1, 4, 1]) / 6 @ gain + 2 * depth)
+        weights = misfit @ projection
+        return ((misfit - weights @ trend.T) ** 2).sum(axis=-1) + weights**2 @ penalty
+
+    if len(cutoffs) > 1:
+        step = cutoffs[1] / cutoffs[0]
+        cutoffs = cutoffs[costs(cutoffs).min(axis=1).argmin()] * step ** np.linspace(-1, 1, 33)
+        cutoffs = np.minimum(cutoffs, 0.495)
+    cost = costs(cutoffs)
+    order = cost.min(axis=0).argmin()
+    # A sheer edge fits equally well anywhere between two bins: take the middle.
+    good = cost[:, order] < cost[:, order].min() + 1
+    return Edge(float(np.median(cutoffs[good])), int(orders[order]), floor)

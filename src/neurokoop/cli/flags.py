@@ -100,7 +100,9 @@ def _flag_type(name: str, annotation: Any) -> tuple[Any, bool]:
 
 
 if TYPE_CHECKING:
-    ReadingFlags = CleaningFlags = ModelFlags = Any
+    ReadingFlags = Any
+    CleaningFlags = Any
+    ModelFlags = Any
 else:
     ReadingFlags = flags_of("Reading", [Reading])
     CleaningFlags = flags_of("Cleaning", [Clean])

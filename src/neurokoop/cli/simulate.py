@@ -21,7 +21,7 @@ def simulate(
     steps: int = 1000,
     trajectories: int = 1,
     seed: int = 0,
-    **parameters: str,
+    **parameters: Annotated[str, Parameter(allow_leading_hyphen=True)],
 ) -> None:
     """Write a simulated system to a file.
 

@@ -11,7 +11,8 @@ from ..study.settings import DEFAULT_MODELS, MODEL_DEFAULTS, Study
 from .flags import CleaningFlags, ModelNames, ReadingFlags, flags_of, given
 
 if TYPE_CHECKING:
-    StudyFlags = StudyModelFlags = Any
+    StudyFlags = Any
+    StudyModelFlags = Any
 else:
     StudyFlags = flags_of(
         "Study", [Study], skip=["files", "covariates", "reading", "clean", "models"]

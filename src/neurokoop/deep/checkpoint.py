@@ -35,7 +35,7 @@ class Checkpoint:
             with np.load(self._path, allow_pickle=False) as stored:
                 if np.array_equal(stored["fingerprint"], self._fingerprint):
                     leaves, shape = jax.tree.flatten([_as_tree(record) for record in fresh])
-                    trees = shape.unflatten([stored[f"arr_{at}"] for at in range(len(leaves))])
+                    trees = jax.tree.unflatten(shape, [stored[f"arr_{at}"] for at in range(len(leaves))])
                     return [_from_tree(tree) for tree in trees]
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
             pass
@@ -64,7 +64,8 @@ def _as_tree(record: Record) -> dict[str, Any]:
 
 def _from_tree(tree: dict[str, Any]) -> Record:
     plain = {name: value.item() for name, value in tree.items() if getattr(value, "ndim", 1) == 0}
-    return Record(**tree | plain | {"history": [tuple(row) for row in tree["history"]]})
+    plain["history"] = [tuple(row) for row in tree["history"]]
+    return Record(**tree | plain)
 
 
 def _fingerprint(problems: Sequence[Problem]) -> bytes:

@@ -39,7 +39,7 @@ class LinearStart:
 
     @property
     def spare(self) -> np.ndarray:
-        return ~self.encoder.any(axis=1)
+        return np.abs(self.encoder).sum(axis=1) == 0
 
 
 def linear_start(series: Series, network: Network) -> LinearStart:
@@ -55,7 +55,7 @@ def linear_start(series: Series, network: Network) -> LinearStart:
 
     order = network.memory + 1
     states = series.inputs.replace(values=inputs[:, :rank])
-    linear = VAR(order, rank="channels", shrink="auto" if network.memory else 0).fit(states)
+    linear = VAR(lags=order, rank="channels", shrink="auto" if network.memory else 0).fit(states)
     kernel = np.zeros((order, latent, latent))
     kernel[:, :rank, :rank] = linear.operators
     intercept = np.zeros(latent)

@@ -72,7 +72,7 @@ def _batches(problems: Sequence[Problem]) -> list[list[int]]:
 @partial(jax.jit, static_argnames=("network", "horizon"))
 def _held_out_errors(weights: Weights, samples: Samples, *, network: Network, horizon: int) -> Any:
     return adam.over_models(
-        lambda *each: forecast_errors(network, *each, horizon), weights, samples
+        partial(forecast_errors, network, horizon=horizon), weights, samples
     )
 
 

@@ -33,7 +33,7 @@ def read_table(path: Path, time_axis: int | None) -> Series:
         raise ValueError("it has a header and no numbers")
     _check_not_cut_short(text, named)
     # Copying joins the columns into one block, on which everything below is many times faster.
-    frame = text.frame(skip=named, float_precision="round_trip").copy()
+    frame = text.frame(skip=named).copy()
     if not named and _is_numbering(frame.iloc[0], frame.iloc[1:]):
         named, frame = True, frame.iloc[1:].infer_objects()
     elif not named:

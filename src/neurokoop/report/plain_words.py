@@ -14,10 +14,6 @@ from .findings import ALPHA, Findings
 _UNITS = {"frequency_hz": " Hz", "timescale_s": " s"}
 _DIRECTIONS = {"timescale_s": ("shorter", "longer"), "memory_ratio": ("smaller", "larger")}
 _MODEL_NAMES = {"dmd": "DMD", "var": "VAR", "mori-zwanzig": "Mori-Zwanzig"}
-_SWITCHES = {
-    "equalize": "channels scaled to equal size",
-    "remainder": "the remaining components decaying at one rate",
-}
 _MOST_DIFFERENCES = 6
 # Groups whose usable length differs by more than this may differ in features for that alone.
 _UNEQUAL_DATA = 1.15
@@ -265,9 +261,9 @@ def _band(band: Any) -> str:
 def _settings(estimator: Any) -> str:
     fields = type(estimator).model_fields
     words = [
-        _SWITCHES.get(name, name) if value is True else f"{name.replace('_', ' ')} {value}"
+        "channels scaled to equal size" if name == "equalize" else f"{name} {value}".replace("_", " ")
         for name, value in estimator
-        if value != fields[name].default and not (value is False and name in _SWITCHES)
+        if value != fields[name].default and (value or fields[name].default is not None)
     ]
     return ", ".join(words) or "default settings"
 

@@ -16,10 +16,10 @@ from . import folder
 from .settings import Study
 
 PLANTED = (
-    "Patients were given a lesion that damps half of the left hemisphere and weakens its links "
-    "to the right, so their timescales should be shorter."
+    "Patients were given a lesion that damps the left hemisphere and weakens its links "
+    "to the right, so their timescales should be shorter and their forecasts poorer."
 )
-_PEOPLE_PER_GROUP, _FRAMES, _DT = 16, 300, 2.0
+_PEOPLE_PER_GROUP, _FRAMES, _DT = 20, 300, 2.0
 
 
 def demo_study(data: Path, seed: int = 0) -> Study:
@@ -45,7 +45,8 @@ def demo_study(data: Path, seed: int = 0) -> Study:
                 seed=int(random.integers(2**32)),
                 dt=_DT,
                 a=random.normal(-0.02, 0.003),
-                lesion=random.uniform(0.5, 1) * (group == "patient"),
+                lesion=random.uniform(0.6, 1) * (group == "patient"),
+                lesion_extent=1.0,
             )
             write_table(
                 pd.DataFrame(recording.values.round(5), columns=recording.channels), stage / name

@@ -22,7 +22,6 @@ Amount = Annotated[float, Field(ge=0, le=1)] | Literal["auto"]
 
 # Normal equations lose about this factor of precision; beyond it the QR route is taken.
 _ACCURATE_CONDITION = 1e7
-_LASTING = 0.1
 
 
 class LinearEstimator(DirectEstimator):
@@ -36,9 +35,9 @@ class LinearEstimator(DirectEstimator):
     equalize: bool | None = None
     """Whether to scale channels to equal size before finding components. By default only with
     rank=None, or with "auto" on channels whose sizes differ over a thousandfold."""
-    remainder: bool | None = None
-    """Whether what the components leave out fades at one fitted rate, instead of being forecast
-    as its mean. By default only with rank="auto"."""
+    remainder: Amount | None = None
+    """Of what the components leave out, the share that lasts each step in a forecast: from 0,
+    the textbook, to 1; or "auto". By default "auto" if rank is, and otherwise 0."""
 
     if TYPE_CHECKING:
 
@@ -98,7 +97,6 @@ class LinearEstimator(DirectEstimator):
             moments.covariance()[:, :, : self.regressors].reshape(state, state).copy(),
             coordinates.encoder,
             coordinates.decoder,
-            _remainder_decay(windows, coordinates, cloud.offset) if self.remainder else None,
         )
 
     def cloud(self, windows: Windows, equalize: bool) -> Cloud:
@@ -170,25 +168,7 @@ class ShrunkEstimator(LinearEstimator):
 
 def lag_weights(order: int, fade: float) -> Floats:
     """The weight of the state ``k`` samples back."""
-    return (1.0 - fade) ** np.arange(order)
-
-
-def _remainder_decay(windows: Windows, coordinates: Coordinates, offset: Floats) -> Floats | None:
-    """The share of the discarded part that lasts a step, if it is worth forecasting.
-
-    Without it, smooth data in many channels would be forecast worse than by their last sample.
-    """
-    if coordinates.size == len(offset):
-        return None
-    lasting = left = whole = 0.0
-    for samples, starts in windows.blocks(offset):
-        rest, newest = coordinates.remainder(samples), starts + windows.length - 2
-        lasting += np.einsum("tc,tc->t", rest[:-1], rest[1:])[newest].sum()
-        left += np.einsum("tc,tc->t", rest, rest)[newest].sum()
-        whole += np.vdot(samples, samples)
-    if left < least_squares.GRAM_RESOLUTION * whole or lasting < _LASTING * left:
-        return None
-    return np.array([min(lasting / left, 1.0)])
+    return np.power(1.0 - fade, np.arange(order, dtype=float))
 
 
 def _solve_each_coordinate(gram: Floats, cross: Floats, size: int) -> Floats:

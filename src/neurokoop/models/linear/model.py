@@ -26,8 +26,6 @@ class LinearModel(Model):
     """In the training data, of the stacked state whose modes make the spectrum."""
     encoder: Floats | None = None
     decoder: Floats | None = None
-    remainder_decay: Floats | None = None
-    """One number: the share of what the coordinates leave out that lasts a step."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -111,9 +109,9 @@ class LinearModel(Model):
         with np.errstate(over="ignore", invalid="ignore"):
             flat = self._decode(future.reshape(-1, self.latent))
         future = flat.reshape(len(starts), horizon, self.layout.n_live)
-        if self.remainder_decay is not None:
+        if decay := self.estimator.remainder:
             rest = self._coordinates.remainder(samples[starts + order - 1])
-            future += rest[:, None] * self.remainder_decay ** np.arange(1, horizon + 1)[:, None]
+            future += rest[:, None] * decay ** np.arange(1, horizon + 1)[:, None]
         return future
 
     @property

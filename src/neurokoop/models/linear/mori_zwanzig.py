@@ -41,8 +41,9 @@ class MoriZwanzig(ShrunkEstimator):
         # Cutting a memory short can give it growing roots that the data do not have.
         operators = self._operators(coefficients, 0.0)
         allowed = max(1.0, spectral_radius(operators[:1])) + 1e-9
+        least = float(self.fade or 0)
         for extra in _STABILIZING_FADES:
-            fade = self.fade + extra * (1 - self.fade)
+            fade = least + extra * (1 - least)
             faded = operators * lag_weights(len(operators), fade)[:, None, None]
             if spectral_radius(faded) <= allowed:
                 break

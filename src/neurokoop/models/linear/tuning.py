@@ -28,7 +28,9 @@ _FADES = (0.0, 0.003, 0.03, 0.1, 0.25, 0.5, 1.0)
 _WORTH_A_COMPONENT = 2e-3
 _WORTH_SHRINKING = 2e-3
 _WORTH_LEAVING_COMPONENTS = 0.02
-_ROUNDING = 1e-13
+_PRICE_OF_MODES = 0.05
+_ROUNDING, _NOTHING_LEFT = 1e-13, 1e-10
+_WORTH_FORECASTING = 0.1
 
 
 class Choice(NamedTuple):
@@ -60,19 +62,32 @@ def _choose(estimator: "LinearEstimator", sets: Sequence[Windows], cohort: bool)
     if equalize is None:
         equalize = rank is None or (rank == "auto" and estimator.cloud(sets[0], False).mixed_units)
 
-    choice = Choice(rank, shrink, fade)
-    if "auto" in choice:
+    remainder = estimator.remainder
+    if remainder is None:
+        remainder = "auto" if rank == "auto" else 0.0
+
+    choice, folds = Choice(rank, shrink, fade), []
+    if "auto" in (*choice, remainder):
         folds = [fold for each in sets for fold in _folds(estimator, each, equalize, len(sets))]
-        if folds:
-            most = max(fold.components.size for fold in folds)
-            if cohort:
-                most = min(most, max(int(np.quantile([len(each) for each in sets], 0.1)) // 4, 1))
-            choice = _search(folds, choice, most, may_use_channels=not cohort)
-        else:
-            choice = _without_held_out_data(estimator, sets[0], choice)
-    remainder = rank == "auto" if estimator.remainder is None else estimator.remainder
+    if folds:
+        most = max(fold.components.size for fold in folds)
+        if cohort:
+            most = min(most, max(int(np.quantile([len(each) for each in sets], 0.1)) // 4, 1))
+        choice = _search(folds, choice, most, may_use_channels=not cohort)
+    else:
+        choice = _without_held_out_data(estimator, sets[0], choice)
+    if remainder == "auto":
+        remainder = _remainder_decay(folds, choice.rank if rank == "auto" else _LARGEST_STATE)
     changes = {**choice._asdict(), "equalize": equalize, "remainder": remainder}
     return {name: value for name, value in changes.items() if name in type(estimator).model_fields}
+
+
+def _remainder_decay(folds: list["_Fold"], rank: Any) -> float:
+    """Measured on held-out data: in training data the components have taken all that is slow."""
+    if rank == "channels" or not folds:
+        return 0.0
+    decay = float(np.mean([fold.remainder(rank)[0] for fold in folds]))
+    return round(decay, 4) if decay > _WORTH_FORECASTING else 0.0
 
 
 def _without_held_out_data(estimator: "LinearEstimator", windows: Windows, asked: Choice) -> Choice:
@@ -159,8 +174,27 @@ class _Fold:
         moments = self.estimator.moments(self.training, coordinates, self.cloud.offset)
         return moments, states.reshape(windows, length, -1)
 
-    def loss(self, choice: Choice) -> float:
-        """The logarithm of held-out error, averaged over horizons with most weight on the first."""
+    def remainder(self, rank: int) -> tuple[Floats, Floats]:
+        """For what ``rank`` components leave out of the held-out data: the share that lasts a
+        step, and the error that forecasting so would save at each horizon."""
+        states = self._in_components[1][:, self.estimator.history_length - 1 :, :rank]
+        lasting = self._lasting - _products_with_first(states)
+        if lasting[0] <= _NOTHING_LEFT * self._lasting[0]:
+            return np.zeros(1), np.zeros(1)
+        decay = np.clip(lasting[1] / lasting[0], 0, 1) ** np.arange(1, len(lasting))
+        return decay[:1], decay * (2 * lasting[1:] - decay * lasting[0])
+
+    @cached_property
+    def _lasting(self) -> Floats:
+        newest = self.estimator.history_length - 1
+        return _products_with_first(self._held_out[:, newest:] / self.cloud.scale)
+
+    def losses(self, choice: Choice) -> Floats:
+        """With the remainder forecast as its mean, and as fading.
+
+        Each is the logarithm of held-out error, averaged over horizons with most weight on the
+        first.
+        """
         in_channels = choice.rank == "channels" or self.components.encoder is None
         moments, states = self._in_channels if in_channels else self._in_components
         rank = states.shape[-1]
@@ -168,33 +202,41 @@ class _Fold:
             rank = min(rank, choice.rank)
         needed = self.estimator.windows_needed(rank, choice.shrink)
         if choice.shrink == 0 and needed > moments.count and needed > 1 + self.estimator.regressors:
-            return np.inf
+            return np.full(2, np.inf)
         order = self.estimator.history_length
         history, truth = states[:, :order, :rank], states[:, order:, :rank]
         recurrence = self.estimator.recurrence(moments.restricted(rank), choice.shrink, choice.fade)
         with np.errstate(over="ignore", invalid="ignore"):
             errors = roll(*recurrence, history, truth.shape[1]) - truth
             if in_channels:
-                error = _squares(errors / self.cloud.scale)
+                error = np.tile(_squares(errors / self.cloud.scale), (2, 1))
             else:
-                error = _squares(errors) + np.maximum(self._total - _squares(truth), 0)
+                left = self._total - _squares(truth)
+                left = np.stack([left, left - self.remainder(rank)[1]])
+                error = _squares(errors) + np.maximum(left, 0)
             relative = error / np.where(self._total > 0, self._total, np.inf)
-        weights = 1 / np.arange(1, len(relative) + 1) ** 2
-        loss = np.average(np.log(relative + _ROUNDING), weights=weights)
-        return float(loss) if np.isfinite(loss) else np.inf
+        losses = np.log(relative + _ROUNDING) @ (weights := 1 / np.arange(1, error.shape[1] + 1) ** 2)
+        return np.where(np.isfinite(losses), losses / weights.sum(), np.inf)
 
 
 def _squares(values: Floats) -> Floats:
     return np.einsum("whc,whc->h", values, values)
 
 
+def _products_with_first(values: Floats) -> Floats:
+    return np.einsum("whc,wc->h", values, values[:, 0])
+
+
 def _search(folds: list[_Fold], asked: Choice, most: int, may_use_channels: bool) -> Choice:
     """Line searches, one setting at a time, from the textbook and the diagonal end."""
 
     @cache
-    def loss(choice: Choice) -> float:
+    def losses(choice: Choice) -> Floats:
         penalty = _WORTH_SHRINKING * ((choice.shrink > 0) + (choice.fade > 0))
-        return penalty + float(np.mean([fold.loss(choice) for fold in folds]))
+        return penalty + np.mean([fold.losses(choice) for fold in folds], axis=0)
+
+    def loss(choice: Choice) -> float:
+        return losses(choice)[0]
 
     def best_rank(choice: Choice) -> Choice:
         if asked.rank != "auto" or choice.rank == "channels":
@@ -214,19 +256,26 @@ def _search(folds: list[_Fold], asked: Choice, most: int, may_use_channels: bool
     ends = [start, start._replace(shrink=1.0)] if asked.shrink == "auto" else [start]
     best = min((best_rank(end) for end in ends), key=loss)
     best = regularized(best_rank(regularized(best)))
-    if may_use_channels and asked.rank == "auto":
-        fold = folds[0]
-        if ends[-1].shrink > 0 and fold.channels_are_worth_trying:
-            channels = regularized(ends[-1]._replace(rank="channels"))
-            if loss(channels) < loss(best) - _WORTH_LEAVING_COMPONENTS:
-                return channels
-    return best
+    if asked.rank != "auto":
+        return best
+    if may_use_channels and ends[-1].shrink > 0 and folds[0].channels_are_worth_trying:
+        channels = regularized(ends[-1]._replace(rank="channels"))
+        if loss(channels) < loss(best) - _WORTH_LEAVING_COMPONENTS:
+            return channels
+    # The rank so far counts every mode that beats the mean. Keep those that do not spoil a
+    # forecast in which the remainder fades.
+    lower = [best._replace(rank=rank) for rank in _rank_grid(best.rank)]
+    tolerated = min(losses(each)[1] for each in lower) + _PRICE_OF_MODES
+    return next(each for each in reversed(lower) if losses(each)[1] <= tolerated)
+
+
+def _rank_grid(most: int) -> list[int]:
+    return sorted({*(round(2**power) for power in np.arange(0, np.log2(most), 0.5)), most})
 
 
 def _best_rank(loss: Callable[[int], float], most: int) -> int:
     """The smallest rank that forecasts nearly as well as the best."""
-    grid = np.unique(np.append(np.round(2 ** np.arange(0, np.log2(most), 0.5)), most)).astype(int)
-    tried = _while_improving(grid.tolist(), loss, patience=4)
+    tried = _while_improving(_rank_grid(most), loss, patience=4)
     # Noise-free data are forecast well only with every component.
     good = min(loss(rank) for rank in [*tried, most]) + _WORTH_A_COMPONENT
     high = next(rank for rank in [*tried, most] if loss(rank) <= good)
