@@ -1,10 +1,12 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+PEERS := .venv-dlkoopman
+TORCH := torch==2.13.0
 # The tests run on every core, so each worker takes one thread.
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadfile
 
-.PHONY: demo test test-slow check benchmark
+.PHONY: demo test test-slow check benchmark benchmark-networks
 
 demo: $(VENV)/installed
 	$(BIN)/neurokoop demo
@@ -24,6 +26,10 @@ check: $(VENV)/installed-test
 benchmark: $(VENV)/installed-benchmark
 	$(BIN)/python benchmarks/linear.py
 
+benchmark-networks: $(VENV)/installed $(PEERS)/installed
+	$(BIN)/python benchmarks/networks.py steps $(PEERS)/bin/python
+	$(BIN)/python benchmarks/networks.py errors $(PEERS)/bin/python
+
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet uv
@@ -34,4 +40,11 @@ $(VENV)/installed: pyproject.toml | $(BIN)/uv
 
 $(VENV)/installed-%: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV) --editable '.[$*]'
+	touch $@
+
+# dlkoopman needs NumPy 1, so it lives apart.
+$(PEERS)/installed: | $(BIN)/uv
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet $(TORCH) dlkoopman
+	$(BIN)/pip install --quiet $(TORCH)
 	touch $@

@@ -3,6 +3,7 @@ from . import systems as systems
 from .analysis.compare import compare as compare
 from .analysis.connectivity import connectivity as connectivity
 from .analysis.evaluate import evaluate as evaluate
+from .analysis.sweep import sweep as sweep
 from .data.recording import Recording as Recording
 from .data.spectrum import Spectrum as Spectrum
 from .deep.estimators import Autoencoder as Autoencoder
@@ -19,5 +20,6 @@ from .models.linear.mori_zwanzig import MoriZwanzig as MoriZwanzig
 from .models.linear.var import VAR as VAR
 from .models.pca import PCA as PCA
 from .preprocess.clean import Clean as Clean
+from .progress import progress_bars as progress_bars
 from .study.run import run_study as run_study
 from .study.settings import Study as Study

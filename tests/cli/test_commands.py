@@ -105,7 +105,8 @@ def test_an_autoencoder_is_fitted_to_the_stroke_recording(run, real_data, tmp_pa
 
 def test_heavy_libraries_load_only_when_used():
     code = (
-        "import sys, neurokoop; neurokoop.DMD(); neurokoop.KoopmanAutoencoder(latent=2); neurokoop.load;"
+        "import sys, neurokoop; neurokoop.DMD(); neurokoop.KoopmanAutoencoder(latent=2);"
+        "neurokoop.load;"
         "print([name for name in ('jax', 'matplotlib', 'pandas', 'scipy') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

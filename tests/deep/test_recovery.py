@@ -16,7 +16,11 @@ pytestmark = pytest.mark.slow
 
 def variants(*parameters):
     """The usual system and others, each with its own seed for data and weights."""
-    return pytest.mark.parametrize(("seed", "parameters"), list(enumerate(parameters)), ids=str)
+    return pytest.mark.parametrize(
+        ("seed", "parameters"),
+        list(enumerate(parameters)),
+        ids=lambda value: str(value) if isinstance(value, int) else "",
+    )
 
 
 def fitted(recording, **settings):
@@ -40,7 +44,9 @@ def split(name, trajectories, steps, seed, **parameters):
 def forecast_mse(model, recording, horizon, known=None):
     runs = recording.values.reshape(len(recording.runs), -1, recording.n_channels)
     known = known or model.history_length
-    mse = np.mean((model.forecast(runs[:, :known], horizon) - runs[:, known : known + horizon]) ** 2)
+    mse = np.mean(
+        (model.forecast(runs[:, :known], horizon) - runs[:, known : known + horizon]) ** 2
+    )
     report(mse=mse)
     return mse
 
@@ -53,13 +59,19 @@ def one_step_ratio(model, training, held_out):
 
 
 @pytest.mark.parametrize("operator", ["matrix", "spectral"])
-@variants({"omega": (2.0,)}, {"omega": tuple(np.linspace(1, 5.5, 10))}, {"omega": tuple(np.geomspace(0.3, 20, 10))})
+@variants(
+    {"omega": (2.0,)},
+    {"omega": tuple(np.linspace(1, 5.5, 10))},
+    {"omega": tuple(np.geomspace(0.3, 20, 10))},
+)
 def test_oscillators(seed, parameters, operator):
     training, held_out = split("oscillators", 300, 101, seed, **parameters)
     omega = np.array(parameters["omega"])
     model = fitted(training, latent=2 * len(omega), operator=operator, seed=seed)
     rates = model.rates(held_out.values[:2000])
-    error = np.abs(np.take_along_axis(rates, rates.imag.argsort(), 1) - 1j * np.sort([*omega, *-omega])).max()
+    error = np.abs(
+        np.take_along_axis(rates, rates.imag.argsort(), 1) - 1j * np.sort([*omega, *-omega])
+    ).max()
     report(rate_error=error)
     assert error < 1e-3
 
@@ -84,7 +96,9 @@ def test_pendulum(seed, parameters):
     turn = np.linspace(0, 2 * np.pi, 40, endpoint=False)[:, None]
     # Points all around each orbit, where sin(x / 2) and v lie on an ellipse.
     swing = np.sqrt((energy + 1) / 2)
-    states = np.stack([2 * np.arcsin(swing * np.cos(turn)), 2 * omega * swing * np.sin(turn)], axis=-1)
+    states = np.stack(
+        [2 * np.arcsin(swing * np.cos(turn)), 2 * omega * swing * np.sin(turn)], axis=-1
+    )
     exact = omega * np.pi / 2 / ellipk(swing**2)
     error = np.abs(model.rates(states)[..., 0].imag.mean(axis=0) / exact - 1).max()
     report(frequency_error=error)
@@ -99,7 +113,9 @@ def test_hopf(seed, parameters):
     assert forecast_mse(model, held_out, 50) < 1e-7
     if parameters["a"] > 0:
         turn = np.linspace(0, 2 * np.pi, 200, endpoint=False)
-        rate = model.rates(np.sqrt(parameters["a"]) * np.c_[np.cos(turn), np.sin(turn)])[:, 0].mean()
+        rate = model.rates(np.sqrt(parameters["a"]) * np.c_[np.cos(turn), np.sin(turn)])[
+            :, 0
+        ].mean()
         report(rate_error=abs(rate - 1j * parameters["omega"]))
         assert_allclose(rate, 1j * parameters["omega"], atol=2e-3)
 
@@ -116,18 +132,26 @@ def test_mixed_hopf(seed, parameters):
 @variants({"who": "stroke"}, {"who": "control"})
 def test_stroke(seed, parameters, real_data):
     path, variable = real_data / "stroke" / "data_stroke.mat", f"example_data_{parameters['who']}"
-    recording = nk.Clean((0.008, 0.08)).apply(nk.read(path, variable=variable, dt=2, time_axis=1, run_length=128))
+    recording = nk.Clean((0.008, 0.08)).apply(
+        nk.read(path, variable=variable, dt=2, time_axis=1, run_length=128)
+    )
     training, held_out = recording.crop(0, 640), recording.crop(640, 896)
     model = fitted(training, latent=12, seed=seed)
     predicted = training.replace(values=training.values - model.residuals(training))
-    both = np.array([nk.connectivity(each)[np.triu_indices(235, 1)] for each in (training, predicted)])
+    both = np.array(
+        [nk.connectivity(each)[np.triu_indices(235, 1)] for each in (training, predicted)]
+    )
     agreement = np.corrcoef(both[:, np.isfinite(both[0])])[0, 1]
     report(fc=agreement)
     assert one_step_ratio(model, training, held_out) <= 1.02
     assert agreement >= 0.932
 
 
-@variants({"modulus": 0.98, "noise": 0.1}, {"modulus": 0.97, "noise": 0.2}, {"modulus": 0.99, "noise": 0.3})
+@variants(
+    {"modulus": 0.98, "noise": 0.1},
+    {"modulus": 0.97, "noise": 0.2},
+    {"modulus": 0.99, "noise": 0.3},
+)
 def test_noisy_oscillator_through_a_nonlinear_map(seed, parameters):
     random, modulus = np.random.default_rng(seed), parameters["modulus"]
     kicks = np.sqrt(1 - modulus**2) * random.standard_normal((7000, 2)).view(complex)
@@ -148,6 +172,11 @@ def test_memory_stands_in_for_hidden_coordinates(seed, parameters):
         return parts[0].replace(values=np.column_stack([part.values[:, 0] for part in parts]))
 
     training, held_out = real_parts(500, seed), real_parts(1000, 1000 + seed)
-    without, with_memory = (fitted(training, latent=2, memory=memory, seed=seed) for memory in (0, 4))
-    errors = [forecast_mse(each, held_out, 20, known=5) for each in (with_memory, without, nk.VAR(5).fit(training))]
+    without, with_memory = (
+        fitted(training, latent=2, memory=memory, seed=seed) for memory in (0, 4)
+    )
+    errors = [
+        forecast_mse(each, held_out, 20, known=5)
+        for each in (with_memory, without, nk.VAR(5).fit(training))
+    ]
     assert errors[0] <= min(errors[1] / 2, errors[2])

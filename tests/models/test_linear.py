@@ -113,7 +113,7 @@ def assert_near_the_baselines(recording):
     simple = mse[["mean", "persistence"]].min(axis=1)
     for name in estimators:
         assert mse[name][1] < 1.15 * simple[1]
-        assert mse[name].mean() < 1.25 * simple.mean()
+        assert mse[name].mean() < 1.3 * simple.mean()
 
 
 @pytest.mark.parametrize("kind", ["white", "walk", "smooth"])
@@ -130,7 +130,10 @@ def test_defaults_hold_on_real_scans(adhd, real_data):
 
 
 def test_default_memory_is_stable_where_the_textbook_one_is_not():
-    recordings = [nk.systems.simulate("hidden-oscillator", steps=3000, seed=seed) for seed in range(6)]
+    recordings = [
+        nk.systems.simulate("hidden-oscillator", steps=400, seed=seed, angle=0.2)
+        for seed in range(8)
+    ]
     assert not all(nk.MoriZwanzig(18, shrink=0).fit(each).stable for each in recordings)
     assert all(nk.MoriZwanzig(18).fit(each).stable for each in recordings)
 

@@ -9,7 +9,7 @@ from ..numerics.arrays import Floats, Ints, windows_at
 from ..numerics.least_squares import solve_many
 
 Forecaster = Callable[[Floats, Ints, int], Floats]
-"""From samples, the index of each forecast's first step and a horizon: ``(start, step, channel)``."""
+"""From samples, each forecast's first step and a horizon, to ``(start, step, channel)``."""
 
 BASELINES = ("mean", "persistence", "ar")
 _WINDOWS_PER_BATCH = 512
@@ -17,10 +17,12 @@ _WINDOWS_PER_BATCH = 512
 
 def baselines(training: Windows) -> dict[str, Forecaster]:
     """Baselines by name; the autoregression uses all but the last sample of each window."""
-    return dict(zip(BASELINES, (_mean, _persistence, _autoregression(training)), strict=True))
+    return dict(
+        zip(BASELINES, (mean_forecast, _persistence, _autoregression(training)), strict=True)
+    )
 
 
-def _mean(samples: Floats, firsts: Ints, horizon: int) -> Floats:
+def mean_forecast(samples: Floats, firsts: Ints, horizon: int) -> Floats:
     return np.zeros((1, 1, 1))
 
 

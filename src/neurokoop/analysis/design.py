@@ -44,7 +44,9 @@ class Design:
         self.table = table.dropna(subset=needed).reset_index(drop=True)
         self.person = pd.factorize(self.table[participant].astype(str), sort=True)[0]
         self.n_people = int(self.person.max(initial=-1)) + 1
-        self.levels = _levels(self.table.drop_duplicates([participant, group])[group], group, self.n_people)
+        self.levels = _levels(
+            self.table.drop_duplicates([participant, group])[group], group, self.n_people
+        )
         self.reference = _reference(self.levels, reference, group)
         self.level = pd.Index(self.levels).get_indexer(self.table[group].astype(object))
         self.within = len(set(zip(self.person, self.level, strict=True))) > self.n_people

@@ -10,16 +10,16 @@ import pandas as pd
 from ..data.layout import Layout, as_recordings
 from ..data.recording import Recording, listed, real_array
 from ..data.windows import Windows
-from ..models.base import Estimator, Model, checked_horizon
+from ..models.base import Estimator, checked_horizon
 from ..numerics.arrays import Floats, Ints
 from ..preprocess.clean import Band, Clean
-from .baselines import BASELINES, Forecaster, baselines
+from .baselines import BASELINES, baselines
 from .null import FilteredNoise
 from .prefilter import find_prefilter
+from .scoring import forecaster_of, squared_errors
 
 # Two lags are the fewest with which a channel can oscillate on its own.
 SHORTEST_AR = 2
-_VALUES_PER_BATCH = 2**20
 _NULL_SAMPLES, _MOST_NULL_DRAWS = 600, 4
 
 
@@ -148,8 +148,7 @@ def _errors(
             "stretch: lower the horizon or train"
         )
     layout = Layout.shared_by([training])
-    mean = layout.mean[layout.live]
-    forecasters = [_forecaster(each.fit(training), mean) for each in estimators.values()]
+    forecasters = [forecaster_of(each.fit(training)) for each in estimators.values()]
     windows = Windows.of([training], layout, history + 1)
     if len(windows) <= history:
         raise ValueError(
@@ -157,38 +156,5 @@ def _errors(
             f"training part has {len(windows)}: raise train, or give more data"
         )
     forecasters += baselines(windows).values()
-
-    # How many steps ahead can be scored from each sample.
-    reach = np.zeros(len(held_out), np.intp)
-    for step in range(1, horizon + 1):
-        reach[held_out.windows(history + step) + history] += 1
-    firsts, steps = np.flatnonzero(reach), np.arange(horizon)
-    columns = layout.live_columns_in(held_out)
-    squares = np.zeros((len(forecasters), horizon))
-    batch = max(_VALUES_PER_BATCH // ((history + horizon) * layout.n_live), 1)
-    for group in np.split(firsts, np.flatnonzero(np.diff(firsts // batch)) + 1):
-        rows = slice(group[0] - history, group[-1] + horizon)
-        samples = held_out.read(rows)[:, columns] - mean
-        samples[~held_out.valid[rows]] = 0
-        local, scored = group - rows.start, steps < reach[group, None]
-        truth = samples[np.minimum(local[:, None] + steps, len(samples) - 1)]
-        with np.errstate(over="ignore", invalid="ignore"):
-            for total, forecast in zip(squares, forecasters, strict=True):
-                misses = truth - forecast(samples, local, horizon)
-                total += np.einsum("whc,whc->wh", misses, misses).sum(axis=0, where=scored)
-    starts = (steps < reach[firsts, None]).sum(axis=0)
-    return np.where(np.isnan(squares), np.inf, squares) / (starts * layout.n_live), starts
-
-
-def _forecaster(model: Model, mean: Floats) -> Forecaster:
-    if not isinstance(model, Model):
-        raise ValueError(f"{model!r} has no dynamics, so it cannot forecast")
-    shift = mean - model.offset
-
-    def forecast(samples: Floats, firsts: Ints, horizon: int) -> Floats:
-        starts = firsts - model.history_length
-        if not shift.any():
-            return model.continue_windows(samples, starts, horizon)
-        return model.continue_windows(samples + shift, starts, horizon) - shift
-
-    return forecast
+    squares, starts = squared_errors(forecasters, layout, held_out, history, horizon)
+    return squares / starts, starts

@@ -62,6 +62,8 @@ def find_prefilter(recording: Recording, band: Band | None = None) -> Prefilter:
     """
     if declared := checked_band(band):
         check_below_nyquist(declared, recording.dt)
+    elif band is not None:
+        return Prefilter(None, None, recording.dt)
     cycles, power = _mean_spectrum(recording)
     edges = []
     for side, direction in enumerate((-1, 1)):

@@ -74,6 +74,7 @@ def fit(
     *,
     model: Annotated[str, Parameter(help=f"One of: {', '.join(ESTIMATORS)}.")],
     out: Path | None = None,
+    checkpoint: Path | None = None,
     reading: ReadingFlags = None,
     cleaning: CleaningFlags = None,
     settings: ModelFlags = None,
@@ -86,19 +87,24 @@ def fit(
         One recording, or several to pool.
     out
         Where to save the model, such as model.zip.
+    checkpoint
+        For a network: a file that training is saved to as it goes, and resumes from.
     """
     (estimator,) = estimators_sharing(given(settings), [model]).values()
-    clean, reader = _cleaning(cleaning), Reading(**given(reading))
+    if checkpoint and not estimator.costly:
+        raise ValueError(f"{model} is solved at once, and has no training to keep in a checkpoint")
+    resuming: dict[str, Any] = {"checkpoint": checkpoint} if checkpoint else {}
+    clean, reader = asked_cleaning(cleaning), Reading(**given(reading))
     if out:
         refuse_overwriting(out, files)
         check_writable(out)
-    recordings = [_prepared(file, reader, [clean] if clean else []) for file in files]
+    recordings = [prepared(file, reader, [clean] if clean else []) for file in files]
     with about(files[0]):
         outline = Layout.shared_by(recordings[:1])
     for file, recording in zip(files, recordings, strict=True):
         outline.order_in(recording, f"{file}, pooled with {files[0]},")
     with about(*files), progress_bars():
-        fitted = estimator.fit(recordings)
+        fitted = estimator.fit(recordings, **resuming)
     if out:
         save(fitted, out)
     print(repr(fitted)[1:-1])
@@ -142,7 +148,7 @@ def forecast(
     if out:
         refuse_overwriting(out, [model, file])
     steps = [Clean(**step) for step in fitted.layout.cleaning]
-    recording = _prepared(file, Reading(**{"dt": fitted.dt, **given(reading)}), steps)
+    recording = prepared(file, Reading(**{"dt": fitted.dt, **given(reading)}), steps)
     with about(file):
         future = fitted.forecast(recording, horizon)
     if steps:
@@ -189,10 +195,10 @@ def evaluate(
     from ..io.delimited import write_table
 
     estimators = estimators_sharing(given(settings), model or ["dmd"])
-    clean = _cleaning(cleaning)
+    clean = asked_cleaning(cleaning)
     if out:
         refuse_overwriting(out, [file])
-    recording = _prepared(file, Reading(**given(reading)), [])
+    recording = prepared(file, Reading(**given(reading)), [])
     with about(file), progress_bars():
         scores = evaluate(
             estimators,
@@ -217,7 +223,7 @@ def evaluate(
     )
 
 
-def _cleaning(flags: Any) -> Clean | None:
+def asked_cleaning(flags: Any) -> Clean | None:
     """A band brings the other steps with it, as in Python; a single step comes alone."""
     asked = given(flags)
     if not any(asked.values()):
@@ -225,7 +231,7 @@ def _cleaning(flags: Any) -> Clean | None:
     return Clean(**asked if "band" in asked else {"detrend": False, "standardize": False, **asked})
 
 
-def _prepared(file: Path, reader: Reading, steps: list[Clean]) -> Recording:
+def prepared(file: Path, reader: Reading, steps: list[Clean]) -> Recording:
     recording = reader.read(file)
     for note in recording.notes:
         print(f"{file}: {note}", file=sys.stderr)

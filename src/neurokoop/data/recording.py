@@ -159,6 +159,15 @@ class Recording:
         count = len(self) - length + 1
         return np.flatnonzero(self.valid[:count] & (stretch[:count] == stretch[length - 1 :]))
 
+    def reach(self, history: int, most: int) -> Ints:
+        """For each sample that ends a usable history, how many of the next ``most`` are usable."""
+        starts = self.windows(history + 1)
+        lasts = np.flatnonzero(np.diff(starts, append=-1) != 1)
+        ends = starts[lasts[np.searchsorted(lasts, np.arange(len(starts)))]]
+        reach = np.zeros(len(self), np.intp)
+        reach[starts + history - 1] = np.minimum(ends - starts + 1, most)
+        return reach
+
     def read(self, rows: slice = slice(None)) -> Floats:
         """Those samples as float64, masked ones as NaN. May be a view: do not write to it."""
         return real_array(self.values[rows])

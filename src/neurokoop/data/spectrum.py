@@ -61,7 +61,7 @@ class Spectrum:
 
     @property
     def distinct(self) -> Bools:
-        """Marks the modes that have a row in ``to_frame``: real ones, and the first of each pair."""
+        """Marks the modes with a row in ``to_frame``: real ones, and the first of each pair."""
         return self.eigenvalues.imag >= 0
 
     def to_frame(self) -> "pd.DataFrame":

@@ -84,7 +84,7 @@ class NetworkEstimator(Estimator):
         cls, jobs: Sequence[tuple[Any, Data]], *, checkpoint: PathLike | None = None
     ) -> list[Any]:
         """Models of one shape train as one batch, whatever their seeds, data and loss weights."""
-        prepared = [estimator._prepare(as_recordings(data)) for estimator, data in jobs]
+        prepared = [estimator.prepare(as_recordings(data)) for estimator, data in jobs]
         problems = [problem for _, _, problem in prepared]
 
         from .checkpoint import Checkpoint
@@ -107,7 +107,8 @@ class NetworkEstimator(Estimator):
         """The problem, with what is particular to this estimator."""
         return problem
 
-    def _prepare(self, recordings: list[Recording]) -> tuple[Self, Layout, Problem]:
+    def prepare(self, recordings: list[Recording]) -> tuple[Self, Layout, Problem]:
+        """The settings with nothing left open, and what training needs."""
         layout, sized = Layout.shared_by(recordings), self._sized(recordings)
         network, delays = sized.network, getattr(self, "delays", 1)
         length = self.history_length + (network.dynamics != "none")

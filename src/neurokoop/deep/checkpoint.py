@@ -35,7 +35,9 @@ class Checkpoint:
             with np.load(self._path, allow_pickle=False) as stored:
                 if np.array_equal(stored["fingerprint"], self._fingerprint):
                     leaves, shape = jax.tree.flatten([_as_tree(record) for record in fresh])
-                    trees = jax.tree.unflatten(shape, [stored[f"arr_{at}"] for at in range(len(leaves))])
+                    trees = jax.tree.unflatten(
+                        shape, [stored[f"arr_{at}"] for at in range(len(leaves))]
+                    )
                     return [_from_tree(tree) for tree in trees]
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
             pass

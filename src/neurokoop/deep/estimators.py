@@ -31,7 +31,7 @@ class Autoencoder(NetworkEstimator):
     decoder_hidden: Layers | None = None
     """The decoder's hidden widths; () or 0 makes it linear. By default the encoder's, mirrored."""
     residual: bool = True
-    """Whether a linear path runs beside the hidden layers. Without it, training starts at random."""
+    """Whether a linear path runs beside the hidden layers. If not, training starts at random."""
 
     @property
     def network(self) -> Network:

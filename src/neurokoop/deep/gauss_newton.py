@@ -1,8 +1,8 @@
 """The second-order finish: Levenberg-Marquardt steps with geodesic acceleration.
 
 Each step fits a fresh set of windows, drawn with a bias toward those that are forecast worst
-and weighted to undo only half of it. A window is scored at one random horizon, which keeps the Jacobian
-small and its rows nearly independent.
+and weighted to undo only half of it. A window is scored at one random horizon, which keeps the
+Jacobian small and its rows nearly independent.
 """
 
 import math

@@ -52,7 +52,7 @@ def over_time(part: Array, weights: Weights, values: Array) -> Array:
 
 
 def rollout(network: Network, weights: Weights, history: Array, horizon: int) -> Array:
-    """From ``(latent, memory + 1, window)`` to ``(latent, horizon, window)``, in one compiled loop."""
+    """From ``(latent, memory + 1, window)`` to ``(latent, horizon, window)``, in one loop."""
 
     def step(stacked: Array, _: None) -> tuple[Array, Array]:
         stacked = jnp.clip(network.advance(weights, stacked), -_LIMIT, _LIMIT)
@@ -75,7 +75,7 @@ def whitening(weights: Weights, states: Array) -> Array:
 
 
 def loss(network: Network, weights: Weights, batch: Batch, emphasis: Array) -> Array:
-    """Reconstruction, linearity and prediction, each a share of variance, weighted by ``emphasis``."""
+    """Reconstruction, linearity and prediction, as shares of variance, weighted by ``emphasis``."""
     horizon, known = len(batch.usable), network.memory + 1
     states = over_time(network.encode, weights, batch.inputs)
     ahead = states[:, known - 1 : known]

@@ -102,7 +102,7 @@ class Series:
 
     @cached_property
     def input_gain(self) -> Floats:
-        """How much of each input lasts a sample. Hidden layers see little of those that are noise."""
+        """How much of each input lasts a sample. Hidden layers see little of the noisy ones."""
         pairs, values = self.inputs.windows(2), self.inputs.values
         if not len(pairs):
             return np.ones(values.shape[1])
@@ -129,9 +129,6 @@ class Series:
         sides = []
         for side in (~held_out, held_out):
             part = series.replace(valid=series.valid & side)
-            reach = np.zeros(len(series), np.intp)
-            for step in range(1, horizon + 1):
-                reach[part.windows(memory + 1 + step) + memory] += 1
             origins = part.windows(shortest) + memory
-            sides.append((origins, reach[origins]))
+            sides.append((origins, part.reach(memory + 1, horizon)[origins]))
         return sides[0], sides[1]

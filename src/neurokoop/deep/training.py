@@ -23,7 +23,7 @@ from .record import Record
 
 _STEPS_PER_ROUND, _FINISHING_STEPS_PER_ROUND = 50, 10
 _FIRST_DAMPING, _STUCK = 1e-2, 1e4
-_PATIENCE, _FINISHING_PATIENCE = 12, 6
+_PATIENCE, _FINISHING_PATIENCE = 12, 12
 _HELD_OUT_VALUES, _HELD_OUT_WINDOWS = 2**22, 8192
 _BATCH_VALUES = 2**27
 
@@ -71,9 +71,7 @@ def _batches(problems: Sequence[Problem]) -> list[list[int]]:
 
 @partial(jax.jit, static_argnames=("network", "horizon"))
 def _held_out_errors(weights: Weights, samples: Samples, *, network: Network, horizon: int) -> Any:
-    return adam.over_models(
-        partial(forecast_errors, network, horizon=horizon), weights, samples
-    )
+    return adam.over_models(partial(forecast_errors, network, horizon=horizon), weights, samples)
 
 
 class _Batch:
@@ -83,7 +81,7 @@ class _Batch:
         self.problems, self.records, self.report = problems, records, report
         self.schedule: Schedule = problems[0].schedule
         self.static = {"network": self.schedule.network, "horizon": self.schedule.horizon}
-        self.training = _stacked_samples(problems, [each.training for each in problems])
+        self.training = stacked_samples(problems, [each.training for each in problems])
         values = (self.schedule.horizon + 1) * problems[0].series.targets.n_channels
         most = int(np.clip(_HELD_OUT_VALUES // values, 64, _HELD_OUT_WINDOWS))
         sides = [_thinned(each.held_out, most) for each in problems]
@@ -106,7 +104,7 @@ class _Batch:
 
     def _errors(self, fixed: list[Weights]) -> Floats:
         weights = [{**own, **each.learned} for own, each in zip(fixed, self.records, strict=True)]
-        errors = _held_out_errors(_stack(weights), self.held_out, **self.static)
+        errors = _held_out_errors(stacked(weights), self.held_out, **self.static)
         return np.nan_to_num(errors, nan=np.inf, posinf=np.inf)
 
     def _run_adam(self, stage: int, stages: int) -> None:
@@ -135,18 +133,18 @@ class _Batch:
                 for problem, record, own in zip(self.problems, self.records, free, strict=True)
             ]
             stepped = adam.run_steps(
-                _stack([each.learned for each in self.records]),
-                _stack([each.moments for each in self.records]),
-                _stack(fixed),
+                stacked([each.learned for each in self.records]),
+                stacked([each.moments for each in self.records]),
+                stacked(fixed),
                 self.training,
-                _stack(controls),
+                stacked(controls),
                 count,
                 windows=self.schedule.windows,
                 **self.static,
             )
             learned, moments, losses = jax.device_get(stepped)
             learned = jax.tree.map(lambda x: x.astype(float), learned)
-            errors = _held_out_errors({**_stack(fixed), **learned}, self.held_out, **self.static)
+            errors = _held_out_errors({**stacked(fixed), **learned}, self.held_out, **self.static)
             errors = np.nan_to_num(errors, nan=np.inf, posinf=np.inf)
             for member, record in enumerate(self.records):
                 if record.stage == stage:
@@ -176,7 +174,7 @@ class _Batch:
             count = min(_FINISHING_STEPS_PER_ROUND, most - done)
             learned, damping, loss = finisher.round(record.learned, record.damping, count, random)
             errors = _held_out_errors(
-                _stack([{**problem.fixed, **learned}]), held_out, **self.static
+                stacked([{**problem.fixed, **learned}]), held_out, **self.static
             )
             record.learned, record.damping = learned, damping
             record.note("second-order", done + count, loss, np.asarray(errors)[0])
@@ -211,7 +209,7 @@ def _stage_weights(problem: Problem, stage: int) -> tuple[Weights, Weights]:
     return fixed | ({"remembering": np.zeros(())} if network.memory else {}), free
 
 
-def _stack(trees: Sequence[Any]) -> Any:
+def stacked(trees: Sequence[Any]) -> Any:
     return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
 
@@ -228,12 +226,12 @@ def _padded(arrays: Sequence[Any]) -> Any:
     """Stacked, to a length that nearby sizes share, so that they share compiled code too."""
     longest = max(map(len, arrays))
     unit = 2 ** max(longest.bit_length() - 3, 6)
-    stacked = np.zeros(
+    padded = np.zeros(
         (len(arrays), -(-longest // unit) * unit, *arrays[0].shape[1:]), arrays[0].dtype
     )
-    for row, array in zip(stacked, arrays, strict=True):
+    for row, array in zip(padded, arrays, strict=True):
         row[: len(array)] = array
-    return jax.device_put(stacked)
+    return jax.device_put(padded)
 
 
 def _stacked_windows(sides: Sequence[tuple[Ints, Ints]]) -> dict[str, Any]:
@@ -244,7 +242,7 @@ def _stacked_windows(sides: Sequence[tuple[Ints, Ints]]) -> dict[str, Any]:
     }
 
 
-def _stacked_samples(problems: list[Problem], sides: list[tuple[Ints, Ints]]) -> Samples:
+def stacked_samples(problems: list[Problem], sides: list[tuple[Ints, Ints]]) -> Samples:
     series = [each.series for each in problems]
     return Samples(
         inputs=_padded([each.inputs.values * each.input_gain for each in series]),

@@ -13,7 +13,7 @@ from .delimited import MISSING, Delimited
 from .series import Series
 
 _TIME = re.compile(
-    r"(?:time|times|timestamp|t|onset|sec|secs|seconds)[ _]*[(\[]?(?P<unit>s|sec|seconds|ms|)[)\]]?",
+    r"(?:times?|timestamp|t|onset|secs?|seconds)[ _]*[(\[]?(?P<unit>s|sec|seconds|ms|)[)\]]?",
     re.IGNORECASE,
 )
 _INDEX = re.compile(

@@ -51,7 +51,7 @@ class Estimator(Settings, ABC):
         return [estimator.fit(data) for estimator, data in tracked("Fitting", jobs, len(jobs))]
 
     def settled_for(self, cohort: Sequence[Recording]) -> Self:
-        """These settings with each ``"auto"`` chosen once, for separate fits to all of ``cohort``."""
+        """These settings with each ``"auto"`` chosen once, for separate fits to a cohort."""
         return self
 
     @abstractmethod

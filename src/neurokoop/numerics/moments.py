@@ -17,7 +17,7 @@ class Moments:
     means: Floats
     """``(length, dimension)``."""
     products: Floats
-    """``(leading, dimension, length, dimension)``: mean products of the leading positions with all."""
+    """``(leading, dimension, length, dimension)``: mean products of leading positions with all."""
 
     def restricted(self, dimension: int) -> "Moments":
         """The moments of the first ``dimension`` coordinates."""

@@ -52,7 +52,7 @@ class Contrast:
         )
 
     def without_nuisance(self, y: Floats) -> Floats:
-        """The residuals ``(person, feature)`` that are rearranged; zero if only rounding is left."""
+        """The residuals ``(person, feature)`` to rearrange; zero if only rounding is left."""
         residuals = y - self.nuisance @ (self.nuisance.T @ y)
         return residuals * (np.abs(residuals).max(axis=0) > 1e-12 * np.abs(y).max(axis=0))
 

@@ -196,13 +196,11 @@ def _skill(findings: Findings) -> list[Statement]:
         arrived = f"The recordings arrived filtered to {upstream}. " if upstream else ""
         detail = f"{arrived}{detail} The null is white noise through the same filters."
     else:
-        headline = (
-            f"{model_name(best)} forecasts {row['r2']:.0%} of held-out variance, one sample ahead."
-        )
+        headline = f"{model_name(best)} forecasts {row['r2']:.0%} of the next sample's variance."
         detail += " No filter was found that would explain it."
     if np.isfinite(row["share"] + row["p"]):
         clear = row["gain"] > 0 and row["p"] < ALPHA
-        detail += f" The skill above the null is {'' if clear else 'not '}reliable across people."
+        detail += f" The gain over the null is {'' if clear else 'not '}reliable across people."
     if summary["r2"]["ar"] > row["r2"]:
         detail += (
             f" Forecasting each channel from its own past does better, at {summary['r2']['ar']:.2f}"
@@ -261,7 +259,9 @@ def _band(band: Any) -> str:
 def _settings(estimator: Any) -> str:
     fields = type(estimator).model_fields
     words = [
-        "channels scaled to equal size" if name == "equalize" else f"{name} {value}".replace("_", " ")
+        "channels scaled to equal size"
+        if name == "equalize"
+        else f"{name} {value}".replace("_", " ")
         for name, value in estimator
         if value != fields[name].default and (value or fields[name].default is not None)
     ]

@@ -34,7 +34,7 @@ def demo_study(data: Path, seed: int = 0) -> Study:
         }
     )
     names = [f"{person}_timeseries.tsv" for person in people["participant_id"]]
-    with folder.staged(data) as stage:
+    with folder.staged(data, "demo") as stage:
         write_table(people, stage / "participants.tsv")
         for name, group in progress.tracked(
             "Simulating", zip(names, groups, strict=True), len(names)

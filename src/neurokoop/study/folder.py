@@ -11,15 +11,15 @@ from ..atomic import replacing
 from ..data.recording import listed
 
 FORMAT = 1
-_LEDGER = ".neurokoop.json"
+_LEDGER = ".neurokoop-{}.json"
 _STAGING = ".neurokoop-staging-"
 
 
-def check_free(folder: Path, names: Iterable[str]) -> None:
-    """Refuse if one of ``names`` would replace a file that neurokoop did not write."""
+def check_free(folder: Path, job: str, names: Iterable[str]) -> None:
+    """Refuse if one of ``names`` would replace a file that this kind of ``job`` did not write."""
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file: give a folder for the results")
-    ours = _ledger(folder)
+    ours = _ledger(folder, job)
     taken = [name for name in names if name not in ours and (folder / name).exists()]
     if taken:
         raise FileExistsError(
@@ -29,29 +29,29 @@ def check_free(folder: Path, names: Iterable[str]) -> None:
 
 
 @contextmanager
-def staged(folder: Path) -> Iterator[Path]:
+def staged(folder: Path, job: str) -> Iterator[Path]:
     """A folder to write into. If the block succeeds, its files replace our earlier ones."""
     folder.mkdir(parents=True, exist_ok=True)
     stage = Path(tempfile.mkdtemp(prefix=_STAGING, dir=folder))
     try:
         yield stage
         new = {path.relative_to(stage).as_posix() for path in stage.rglob("*") if path.is_file()}
-        check_free(folder, sorted(new))
-        old = _ledger(folder)
+        check_free(folder, job, sorted(new))
+        old = _ledger(folder, job)
         # Claim the names first, so that a rerun after a crash knows them for ours.
-        _write_ledger(folder, old | new)
+        _write_ledger(folder, job, old | new)
         for name in sorted(new):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (stage / name).replace(folder / name)
         for name in old - new:
             (folder / name).unlink(missing_ok=True)
-        _write_ledger(folder, new)
+        _write_ledger(folder, job, new)
     finally:
         shutil.rmtree(stage, ignore_errors=True)
 
 
-def _ledger(folder: Path) -> set[str]:
-    path = folder / _LEDGER
+def _ledger(folder: Path, job: str) -> set[str]:
+    path = folder / _LEDGER.format(job)
     if not path.exists():
         return set()
     try:
@@ -69,6 +69,6 @@ def _lies_in(folder: Path, name: str) -> bool:
     return (folder / name).resolve().is_relative_to(folder.resolve())
 
 
-def _write_ledger(folder: Path, names: set[str]) -> None:
-    with replacing(folder / _LEDGER) as temporary:
+def _write_ledger(folder: Path, job: str, names: set[str]) -> None:
+    with replacing(folder / _LEDGER.format(job)) as temporary:
         temporary.write_text(json.dumps({"format": FORMAT, "files": sorted(names)}, indent=1))

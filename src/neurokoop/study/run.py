@@ -41,7 +41,9 @@ def run_study(study: Study, out: PathLike, *, jobs: int = 1) -> Findings:
         raise ValueError(
             f"the results have a column {listed(reserved)} too: rename it in the table"
         )
-    folder.check_free(out, ["report.html", "study.toml", *(f"{name}.tsv" for name in _TABLES)])
+    folder.check_free(
+        out, "study", ["report.html", "study.toml", *(f"{name}.tsv" for name in _TABLES)]
+    )
     roster = Roster.of(study)
 
     cohort = without_odd_ones(
@@ -53,7 +55,7 @@ def run_study(study: Study, out: PathLike, *, jobs: int = 1) -> Findings:
     _check_design(usable, study)
     stems = _model_stems(usable)
     folder.check_free(
-        out, (model_path(stem, name).as_posix() for stem in stems for name in study.models)
+        out, "study", (model_path(stem, name).as_posix() for stem in stems for name in study.models)
     )
 
     sample = sample_of(usable, study)
@@ -61,7 +63,7 @@ def run_study(study: Study, out: PathLike, *, jobs: int = 1) -> Findings:
     modes = shared_modes(sample, study.models)
     del sample
 
-    with folder.staged(out) as stage:
+    with folder.staged(out, "study") as stage:
         work = [(each.scan, study, stage / stem) for each, stem in zip(usable, stems, strict=True)]
         fitted = _each("Fitting and scoring", fit_scan, work, jobs)
         if not any(each.features for each in fitted):

@@ -35,7 +35,7 @@ class System(Settings, ABC):
 def integrate(
     field: Callable[..., Any], start: Floats, steps: int, dt: float, finest: float
 ) -> Floats:
-    """Runge-Kutta trajectories from ``start`` ``(trajectory, dimension)``, in steps of at most ``finest``.
+    """Runge-Kutta paths from ``start`` ``(trajectory, dimension)``, in steps up to ``finest``.
 
     ``field`` takes the coordinates, and gives their derivatives.
     """

@@ -46,7 +46,7 @@ class HiddenOscillator(System):
 
 
 def _stationary(factor: Any, noise: Any) -> Any:
-    """``x(t + 1) = factor x(t) + noise``, with the variance of ``noise`` from the first sample on."""
+    """``x(t + 1) = factor x(t) + noise``, with the variance of ``noise`` throughout."""
     from scipy.signal import lfilter
 
     noise[:, 1:] *= np.sqrt(1 - abs(factor) ** 2)

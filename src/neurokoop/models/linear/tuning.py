@@ -215,7 +215,9 @@ class _Fold:
                 left = np.stack([left, left - self.remainder(rank)[1]])
                 error = _squares(errors) + np.maximum(left, 0)
             relative = error / np.where(self._total > 0, self._total, np.inf)
-        losses = np.log(relative + _ROUNDING) @ (weights := 1 / np.arange(1, error.shape[1] + 1) ** 2)
+        losses = np.log(relative + _ROUNDING) @ (
+            weights := 1 / np.arange(1, error.shape[1] + 1) ** 2
+        )
         return np.where(np.isfinite(losses), losses / weights.sum(), np.inf)
 
 

@@ -1,21 +1,17 @@
-"""Plots. Each draws on ``ax``, or on a new figure, and returns the axes."""
+"""Plots of eigenvalues, modes and memory."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .analysis.baselines import BASELINES
-from .data.spectrum import Spectrum
+from ..data.spectrum import Spectrum
+from .parts import COLOURS, GREY, NULL, axes_or_new, coloured_groups, legend, mean_line
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-# Okabe and Ito's colours, which stay distinct under colour blindness.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-GREY = "#6b7280"
-_NULL = "filtered noise"
 _NAMED_CHANNELS = 48
 
 
@@ -97,87 +93,17 @@ def memory_kernel(kernels: Any, *, by: str | None = None, ax: Any = None) -> "Ax
         norms = kernels.kernel_norms
         kernels = pd.DataFrame({"lag": np.arange(1, len(norms)), "norm": norms[1:] / norms[0]})
     lines = {
-        label: _mean_line(ax, rows, "lag", "norm", color=colour, marker="o")
-        for label, colour, rows in _groups(kernels, by)
+        label: mean_line(ax, rows, "lag", "norm", color=colour, marker="o")
+        for label, colour, rows in coloured_groups(kernels, by)
     }
     if "norm_null" in kernels and kernels["norm_null"].notna().any():
-        lines[_NULL] = _mean_line(
+        lines[NULL] = mean_line(
             ax, kernels, "lag", "norm_null", color=GREY, linestyle="--", marker="."
         )
     ax.set(xlabel="samples back", ylabel="size against the Markov term", ylim=(0, None))
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     legend(ax, lines)
     return ax
-
-
-def forecast_skill(scores: "pd.DataFrame", model: str, *, ax: Any = None) -> "Axes":
-    """Held-out R² by horizon from ``evaluate``: one model, its null, and the baselines."""
-    ax = axes_or_new(ax)
-    by_model = dict(list(scores.groupby("model")))
-    own = by_model[model]
-    ax.axhline(0, color="black", linewidth=0.6)
-    lines = {
-        model: _mean_line(ax, own, "horizon", "r2", color=COLOURS[0], marker="o"),
-        f"{model} on {_NULL}": _mean_line(
-            ax, own, "horizon", "r2_null", color=GREY, linestyle="--", marker="."
-        ),
-    }
-    for name, colour in zip(BASELINES[1:], (COLOURS[4], COLOURS[2]), strict=True):
-        if name != model:
-            lines[name] = _mean_line(
-                ax, by_model[name], "horizon", "r2", color=colour, linewidth=1, marker="."
-            )
-    ax.set(xlabel="samples ahead", ylabel="held-out R²", ylim=(max(ax.get_ylim()[0], -0.5), 1))
-    ax.locator_params(axis="x", integer=True, min_n_ticks=1)
-    legend(ax, lines)
-    return ax
-
-
-def groups(
-    table: "pd.DataFrame",
-    feature: str,
-    *,
-    by: str | None = None,
-    null: float = np.nan,
-    ax: Any = None,
-) -> "Axes":
-    """A dot per row, with each group's mean and its 95% interval; ``null`` is a dashed line."""
-    ax, labels = axes_or_new(ax), []
-    for place, (label, colour, rows) in enumerate(_groups(table, by)):
-        values = rows[feature].dropna()
-        jitter = np.random.default_rng(0).uniform(-0.22, 0.12, len(values))
-        ax.scatter(place + jitter, values, s=14, color=colour, alpha=0.6, linewidths=0)
-        margin = _margin(values.sem(), len(values))
-        ax.errorbar(place + 0.27, values.mean(), margin, color="black", marker="o", markersize=4)
-        labels.append(label if len(label) <= 16 else f"{label[:15]}…")
-    if np.isfinite(null):
-        ax.axhline(null, color=GREY, linestyle="--", linewidth=1)
-    ax.set_xticks(range(len(labels)), labels, parse_math=False, rotation=40 * (len(labels) > 2))
-    ax.set(xlim=(-0.6, len(labels) - 0.4), ylabel=feature)
-    return ax
-
-
-def axes_or_new(ax: Any) -> Any:
-    if ax is not None:
-        return ax
-    import matplotlib.pyplot as plt
-
-    return plt.subplots(layout="constrained")[1]
-
-
-def legend(ax: Any, handles: Mapping[str, Any]) -> None:
-    """Labels are users' text: shown as typed, whatever dollars or underscores they hold."""
-    if named := {label: handle for label, handle in handles.items() if label}:
-        box = ax.legend(named.values(), ["label"] * len(named), frameon=False, fontsize="small")
-        for text, label in zip(box.get_texts(), named, strict=True):
-            text.set(text=label[:40], parse_math=False)
-
-
-def _groups(table: "pd.DataFrame", by: str | None) -> list[tuple[str, str, "pd.DataFrame"]]:
-    parts = list(table.groupby(by, observed=False)) if by else [("", table)]
-    return [
-        (str(label), COLOURS[at % len(COLOURS)], rows) for at, (label, rows) in enumerate(parts)
-    ]
 
 
 def _scatter_modes(ax: Any, table: "pd.DataFrame", x: Any, y: Any, by: str | None) -> None:
@@ -188,7 +114,7 @@ def _scatter_modes(ax: Any, table: "pd.DataFrame", x: Any, y: Any, by: str | Non
         22 if crowded else 60
     )
     colours, handles = table["power"].astype(object), {}
-    for label, colour, rows in _groups(table, by):
+    for label, colour, rows in coloured_groups(table, by):
         colours[rows.index] = colour
         handles[label] = Line2D([], [], color=colour, marker="o", linestyle="")
     # One call, in the table's order, so that no group is painted over another.
@@ -202,20 +128,6 @@ def _scatter_modes(ax: Any, table: "pd.DataFrame", x: Any, y: Any, by: str | Non
         rasterized=crowded,
     )
     legend(ax, handles)
-
-
-def _mean_line(ax: Any, table: "pd.DataFrame", x: str, y: str, **style: Any) -> Any:
-    summary = table[np.isfinite(table[y])].groupby(x)[y].agg(["mean", "sem", "count"])
-    margin = _margin(summary["sem"], summary["count"])
-    low, high = summary["mean"] - margin, summary["mean"] + margin
-    ax.fill_between(summary.index, low, high, color=style["color"], alpha=0.15, linewidth=0)
-    return ax.plot(summary.index, summary["mean"], markersize=4, **style)[0]
-
-
-def _margin(error: Any, count: Any) -> Any:
-    from scipy.special import stdtrit
-
-    return stdtrit(np.maximum(count - 1, 1), 0.975) * error
 
 
 def _phase_colours() -> Any:

@@ -1,0 +1,24 @@
+"""Ten oscillators in 100 channels, with a linear network and a free matrix (thesis, 3.1.b)."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+from beside import save, show
+
+import neurokoop as nk
+
+omega = np.linspace(1, 5.5, 10)
+training = nk.systems.simulate("oscillators", trajectories=300, steps=101, seed=0, omega=omega)
+model = nk.KoopmanAutoencoder(latent=20, operator="matrix", hidden=()).fit(training)
+
+misses = np.abs(model.spectrum.rates[:, None] - 1j * omega).min(axis=0)
+show(
+    "Ten oscillators",
+    [
+        ("frequencies found to 0.001", f"{(misses < 1e-3).sum()} of 10", "9 of 10"),
+        ("largest error of a rate", f"{misses.max():.1e}", "not given"),
+    ],
+)
+
+figure, ax = plt.subplots(figsize=(7, 4), layout="constrained")
+nk.plot.eigenvalues(model.spectrum, ax=ax)
+save(figure, __file__)

@@ -1,0 +1,93 @@
+"""Plots of scores and features."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..analysis.baselines import BASELINES
+from ..analysis.sweep import elbow_of, settings_in
+from .parts import COLOURS, GREY, NULL, axes_or_new, coloured_groups, legend, margin_of, mean_line
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+
+def forecast_skill(scores: "pd.DataFrame", model: str, *, ax: Any = None) -> "Axes":
+    """Held-out R² by horizon from ``evaluate``: one model, its null, and the baselines."""
+    ax = axes_or_new(ax)
+    by_model = dict(list(scores.groupby("model")))
+    own = by_model[model]
+    ax.axhline(0, color="black", linewidth=0.6)
+    lines = {
+        model: mean_line(ax, own, "horizon", "r2", color=COLOURS[0], marker="o"),
+        f"{model} on {NULL}": mean_line(
+            ax, own, "horizon", "r2_null", color=GREY, linestyle="--", marker="."
+        ),
+    }
+    for name, colour in zip(BASELINES[1:], (COLOURS[4], COLOURS[2]), strict=True):
+        if name != model:
+            lines[name] = mean_line(
+                ax, by_model[name], "horizon", "r2", color=colour, linewidth=1, marker="."
+            )
+    ax.set(xlabel="samples ahead", ylabel="held-out R²", ylim=(max(ax.get_ylim()[0], -0.5), 1))
+    ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+    legend(ax, lines)
+    return ax
+
+
+def groups(
+    table: "pd.DataFrame",
+    feature: str,
+    *,
+    by: str | None = None,
+    null: float = np.nan,
+    ax: Any = None,
+) -> "Axes":
+    """A dot per row, with each group's mean and its 95% interval; ``null`` is a dashed line."""
+    ax, labels = axes_or_new(ax), []
+    for place, (label, colour, rows) in enumerate(coloured_groups(table, by)):
+        values = rows[feature].dropna()
+        jitter = np.random.default_rng(0).uniform(-0.22, 0.12, len(values))
+        ax.scatter(place + jitter, values, s=14, color=colour, alpha=0.6, linewidths=0)
+        margin = margin_of(values.sem(), len(values))
+        ax.errorbar(place + 0.27, values.mean(), margin, color="black", marker="o", markersize=4)
+        labels.append(label if len(label) <= 16 else f"{label[:15]}…")
+    if np.isfinite(null):
+        ax.axhline(null, color=GREY, linestyle="--", linewidth=1)
+    ax.set_xticks(range(len(labels)), labels, parse_math=False, rotation=40 * (len(labels) > 2))
+    ax.set(xlim=(-0.6, len(labels) - 0.4), ylabel=feature)
+    return ax
+
+
+def elbow(table: "pd.DataFrame", setting: str = "latent", *, ax: Any = None) -> "Axes":
+    """Error against one setting of a ``sweep``: a dot per seed, and lines through the medians.
+
+    Other settings that vary get a colour each. The elbow is ringed.
+    """
+    ax, handles = axes_or_new(ax), {}
+    others = [name for name in settings_in(table) if name != setting and table[name].nunique() > 1]
+    names = (
+        table[others]
+        .astype(str)
+        .apply(lambda row: ", ".join(f"{k}={v}" for k, v in row.items()), axis=1)
+    )
+    table = table.assign(_line=names if others else "held out")
+    if table[setting].dtype.kind not in "iuf":
+        table[setting] = table[setting].astype(str)
+    for label, colour, rows in coloured_groups(table, "_line"):
+        medians = rows.groupby(setting, sort=False)[["mse", "train_mse"]].median()
+        ax.scatter(rows[setting], rows["mse"], s=14, color=colour, alpha=0.5, linewidths=0)
+        (handles[label],) = ax.plot(medians["mse"], color=colour)
+        (training,) = ax.plot(medians["train_mse"], color=colour, linestyle=":")
+        if table[setting].dtype.kind in "iuf" and len(medians) > 2:
+            bend = elbow_of(rows, setting)
+            (ring,) = ax.plot(bend, medians["mse"][bend], "ko", markersize=12, fillstyle="none")
+            handles |= {"training": training, "elbow": ring}
+    if table["mse"].max() > 30 * table["mse"].min() > 0:
+        ax.set_yscale("log")
+    if table[setting].dtype.kind in "iu" and table[setting].nunique() <= 16:
+        ax.set_xticks(table[setting].unique())
+    ax.set(xlabel=setting, ylabel="mean squared error")
+    legend(ax, handles | {"training": training})
+    return ax
