@@ -1,6 +1,7 @@
 """Both sides of a Hopf bifurcation in one model (thesis, section 3.3).
 
-One state cannot tell the two regimes apart, so the encoder sees two samples.
+One state cannot tell the two regimes apart, so the encoder sees two samples. Each rate sees
+only its own radius, so that the frequencies can be read.
 """
 
 import matplotlib.pyplot as plt
@@ -12,7 +13,7 @@ import neurokoop as nk
 regimes = {"a": (-0.05, 2.1), "omega": (2.0, 1.0)}
 training = nk.systems.simulate("hopf", trajectories=10_000, steps=101, seed=0, **regimes)
 held_out = nk.systems.simulate("hopf", trajectories=2000, steps=101, seed=1, **regimes)
-model = nk.KoopmanAutoencoder(latent=4, delays=2).fit(training)
+model = nk.KoopmanAutoencoder(latent=4, delays=2, auxiliary="radius").fit(training)
 
 
 def pair_and_rate(recording):

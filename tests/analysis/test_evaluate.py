@@ -97,9 +97,9 @@ def test_slow_or_resonant_dynamics_are_not_taken_for_a_filter(poles, shape):
 
 def test_the_upstream_band_of_real_scans_is_found(real_data):
     for path in sorted((real_data / "adhd").glob("sub-*/timeseries_aal.csv")):
-        assert_allclose(
-            find_prefilter(nk.read(path, dt=2.5, time_axis=1)).band, (0.01, 0.1), atol=0.003
-        )
+        recording = nk.read(path, dt=2.5, time_axis=1)
+        resolution = 1 / (len(recording) * recording.dt)
+        assert_allclose(find_prefilter(recording).band, (0.01, 0.1), atol=1.5 * resolution)
 
 
 def test_cleaning_cannot_carry_held_out_samples_into_training():

@@ -120,7 +120,11 @@ def test_hopf(seed, parameters):
         assert_allclose(rate, 1j * parameters["omega"], atol=2e-3)
 
 
-@variants({"a": (-0.05, 2.1), "omega": (2.0, 1.0)}, {"a": (-0.2, 1.2), "omega": (1.5, 2.5)})
+@variants(
+    {"a": (-0.05, 2.1), "omega": (2.0, 1.0)},
+    {"a": (-0.2, 1.2), "omega": (1.5, 2.5)},
+    {"a": (-0.3, 1.0), "omega": (1.0, 1.6)},
+)
 def test_mixed_hopf(seed, parameters):
     training, held_out = split("hopf", 3000, 101, seed, **parameters)
     model = fitted(training, latent=4, delays=2, seed=seed)

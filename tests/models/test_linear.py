@@ -129,13 +129,17 @@ def test_defaults_hold_on_real_scans(adhd, real_data):
         assert_near_the_baselines(recording)
 
 
-def test_default_memory_is_stable_where_the_textbook_one_is_not():
-    recordings = [
-        nk.systems.simulate("hidden-oscillator", steps=400, seed=seed, angle=0.2)
-        for seed in range(8)
-    ]
-    assert not all(nk.MoriZwanzig(18, shrink=0).fit(each).stable for each in recordings)
-    assert all(nk.MoriZwanzig(18).fit(each).stable for each in recordings)
+def test_default_memory_is_stable_where_the_textbook_one_is_not(adhd):
+    assert not all(nk.MoriZwanzig(10, rank=12, shrink=0).fit(each).stable for each in adhd)
+    assert all(nk.MoriZwanzig(10, rank=12).fit(each).stable for each in adhd)
+
+
+def test_a_truncated_memory_keeps_its_growing_roots_only_in_the_textbook_fit():
+    noise = np.random.default_rng(0).standard_normal(50_000)
+    recording = Recording(lfilter([1], [1, -1.96 * np.cos(0.2), 0.98**2], noise), 1)
+    textbook = nk.MoriZwanzig(18, shrink=0).fit(recording)
+    assert np.abs(np.roots([1, *-textbook.operators.ravel()])).max() == pytest.approx(1.004, abs=2e-3)
+    assert (textbook.stable, nk.MoriZwanzig(18).fit(recording).stable) == (False, True)
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ class Prefilter:
     @property
     def band(self) -> Band | None:
         """The pass band in hertz, or ``None`` if there is no filter."""
-        low, high = (edge and edge.cycles / self.dt for edge in (self.low, self.high))
+        low, high = (edge.cycles / self.dt if edge else None for edge in (self.low, self.high))
         return (low, high) if low or high else None
 
     def gain(self, cycles: Floats) -> Floats:

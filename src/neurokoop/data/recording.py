@@ -104,7 +104,7 @@ class Recording:
         if not runs:
             raise ValueError("there are no runs: give at least one array")
         names = column_names(runs[0])
-        tables = []
+        tables: list[Floats] = []
         for number, run in enumerate(runs):
             table = real_array(_as_table(run))
             width = tables[0].shape[1] if tables else table.shape[1]

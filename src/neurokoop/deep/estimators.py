@@ -65,8 +65,9 @@ class KoopmanAutoencoder(Autoencoder):
     """How many samples the encoder sees at once: 1 or more."""
     memory: Whole = 0
     """How many earlier latent states add memory terms to the dynamics: 0 or more."""
-    auxiliary: Literal["radius", "state"] = "radius"
-    """What each rate depends on: its own "radius", or the whole latent "state"."""
+    auxiliary: Literal["radius", "state"] | None = None
+    """What each rate depends on: its own "radius", or the whole latent "state". By default the
+    radius; but the state if there are delays and several rates, for "spectral"."""
     auxiliary_hidden: Layers = (12,)
     """The hidden widths of the network that gives the rates; () or 0 makes them constant."""
     reconstruction_weight: NonNegativeFloat = 0.1
@@ -97,6 +98,13 @@ class KoopmanAutoencoder(Autoencoder):
         return self.delays + self.memory
 
     @property
+    def rates_see_state(self) -> bool:
+        """A history can tell regimes apart, and the regime is in no pair's own radius."""
+        if self.auxiliary is None:
+            return self.operator == "spectral" and self.delays > 1 and self.network.blocks > 1
+        return self.auxiliary == "state"
+
+    @property
     def network(self) -> Network:
         return Network(
             "matrix" if self.operator == "matrix" else "spectral",
@@ -110,7 +118,7 @@ class KoopmanAutoencoder(Autoencoder):
         return replace(
             super()._widths(),
             step=() if self.operator == "matrix" else self.auxiliary_hidden,
-            step_sees_state=self.auxiliary == "state",
+            step_sees_state=self.rates_see_state,
             encoder_per_block=self.operator == "stepwise",
         )
 

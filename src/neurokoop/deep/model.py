@@ -157,7 +157,7 @@ class KoopmanModel(NetworkModel):
         Real rates come first, then pairs, as the coordinates of ``encode`` do. ``mu`` at a
         point depends on how the encoder happens to scale the radius: only its value at a fixed
         point, or its mean over a closed orbit, belongs to the system. Pointwise ``omega`` does,
-        unless ``auxiliary="state"``.
+        unless the rates see the whole state.
         """
         states = self.encode(x)
         if self.network.dynamics == "matrix":
@@ -189,6 +189,8 @@ class KoopmanModel(NetworkModel):
                 "These are medians of rates that vary with the state. A growth rate belongs to "
                 "the system only at a fixed point or averaged over a closed orbit."
             )
+            if self.estimator.rates_see_state:
+                notes.append("The rates see the whole state, so the same holds for frequencies.")
         errors = self.history["held_out_error"]
         if not errors.min() < 0.98 * errors[0]:
             notes.append("Training did not beat the linear start on held-out data, so this is it.")

@@ -55,7 +55,7 @@ def read_frame(frame: pd.DataFrame, time_axis: int | None) -> Series:
     index, names = frame.index, column_names(frame)
     if time_axis == 1 or (time_axis is None and index.inferred_type == "string"):
         return read_frame(frame.T, 0)
-    series = _series(frame, names and list(names), 0, ".") if names else Series(frame, 0)
+    series = _series(frame, list(names), 0, ".") if names else Series(frame, 0)
     if series.times is None and (index.dtype.kind in "mM" or _TIME.fullmatch(str(index.name))):
         return replace(series, times=_seconds(index.to_series(), str(index.name)))
     return series

@@ -121,7 +121,7 @@ def read(
     *,
     dt: float | None = None,
     variable: str | None = None,
-    time_axis: int | None = None,
+    time_axis: Literal[0, 1] | None = None,
     run_length: int | None = None,
 ) -> Recording:
     """Read delimited text, ``.npy``, ``.mat`` or a DataFrame.

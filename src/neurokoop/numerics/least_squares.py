@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -37,12 +38,11 @@ def _probe(size: int) -> Floats:
 
 def triangular_factor(pieces: Iterable[Floats], center: bool) -> Floats:
     """``R`` of the QR decomposition of ``pieces`` stacked, their column means removed or not."""
-    factor = None
+    factor: Any = None
     for rows in pieces:
         if center:
             rows = np.hstack([np.ones((len(rows), 1)), rows])
         factor = np.linalg.qr(rows if factor is None else np.vstack([factor, rows]), mode="r")
-    assert factor is not None
     return factor[1:, 1:] if center else factor
 
 

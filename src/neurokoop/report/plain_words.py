@@ -181,8 +181,8 @@ def _skill(findings: Findings) -> list[Statement]:
     ours = _band(findings.settings.clean.band)
     scores = _joined(
         [
-            f"{summary['r2'][name]:.2f} for {model_name(name)} (null {summary['r2_null'][name]:.2f})"
-            for name in models
+            f"{r2:z.2f} for {model_name(name)} (null {null:z.2f})"
+            for name, r2, null in summary.loc[models, ["r2", "r2_null"]].itertuples()
         ]
     )
     detail = f"Held-out R² one sample ahead is {scores}."
@@ -203,10 +203,10 @@ def _skill(findings: Findings) -> list[Statement]:
         detail += f" The gain over the null is {'' if clear else 'not '}reliable across people."
     if summary["r2"]["ar"] > row["r2"]:
         detail += (
-            f" Forecasting each channel from its own past does better, at {summary['r2']['ar']:.2f}"
-            f" (null {summary['r2_null']['ar']:.2f})."
+            f" Forecasting each channel from its own past does better, at {summary['r2']['ar']:z.2f}"
+            f" (null {summary['r2_null']['ar']:z.2f})."
         )
-    return [Statement(headline, detail.replace("-0.00", "0.00"), caution=row["share"] > 0.5)]
+    return [Statement(headline, detail, caution=row["share"] > 0.5)]
 
 
 def _dynamics(findings: Findings) -> list[Statement]:

@@ -51,6 +51,13 @@ class LinearEstimator(DirectEstimator):
         """How many samples of a window are predictors."""
         return 1
 
+    @property
+    def asked_fade(self) -> Any:
+        """``fade``, with its default filled in."""
+        if self.fade is None:
+            return "auto" if self.shrink == "auto" else 0.0
+        return self.fade
+
     @abstractmethod
     def _operators(self, coefficients: Floats, fade: float) -> Floats:
         """The recurrence, from coefficients ``(regressor, latent, target, latent)``."""
@@ -86,7 +93,7 @@ class LinearEstimator(DirectEstimator):
             factor = least_squares.triangular_factor(rows, self.center)
             flat = least_squares.solve_triangular_factor(factor, self.regressors * coordinates.size)
             coefficients = flat.reshape(coefficients.shape)
-        settled = self._stabilized(coefficients) if asked.fade in ("auto", None) else self
+        settled = self._stabilized(coefficients) if asked.asked_fade == "auto" else self
         operators = settled._operators(coefficients, settled.fade)
         state = self.regressors * coordinates.size
         return LinearModel(

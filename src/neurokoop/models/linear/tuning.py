@@ -53,9 +53,7 @@ def choose_for_cohort(estimator: "LinearEstimator", cohort: Sequence[Windows]) -
 
 
 def _choose(estimator: "LinearEstimator", sets: Sequence[Windows], cohort: bool) -> dict[str, Any]:
-    rank, shrink, fade = estimator.rank, estimator.shrink, estimator.fade
-    if fade is None:
-        fade = "auto" if shrink == "auto" else 0.0
+    rank, shrink, fade = estimator.rank, estimator.shrink, estimator.asked_fade
     if fade == "auto" and estimator.history_length == 1:
         fade = 0.0
     equalize = estimator.equalize
