@@ -54,6 +54,8 @@ def _look(chunks: Chunks, allowed: Bools, channels: int) -> tuple[Bools, Floats,
             counts[gappy] -= len(values) - finite.sum(axis=0)
         sums += total
         # A few rows prove most channels alive; only the others are searched whole.
+        if len(values) > 1 and not len(gappy):
+            live |= np.abs(values[0] - values[1]) > 2 * _ROUNDING * np.abs(values[0])
         for part in (values[:_ROWS_TO_TELL], values):
             if not len(unsure := np.flatnonzero(~live)):
                 break

@@ -14,6 +14,7 @@ Blocks = Iterable[tuple[Floats, Ints]]
 """A series in pieces: finite samples ``(time, dimension)``, and the rows where windows start."""
 
 _ALWAYS_FITS = 2**28
+_VALUES_PER_LOOP = 8192
 
 
 def require_memory(values: float, purpose: str, remedy: str) -> None:
@@ -39,6 +40,15 @@ def windows_at(samples: Floats, starts: Ints, length: int) -> Floats:
 def column_sums(samples: Floats) -> Floats:
     """``samples.sum(axis=0)``, several times faster through BLAS."""
     return np.ones(len(samples)) @ samples
+
+
+def update_rows(operation: np.ufunc, samples: Floats, row: Floats) -> None:
+    """Apply ``row`` to each row in place; several at once, since NumPy pays for every row."""
+    group = max(_VALUES_PER_LOOP // len(row), 1)
+    whole = len(samples) // group * group * samples.flags.c_contiguous
+    grouped = samples[:whole].reshape(-1, group * len(row))
+    operation(grouped, row[None].repeat(group, axis=0).ravel(), out=grouped)
+    operation(samples[whole:], row, out=samples[whole:])
 
 
 def unit_if_zero(scale: Floats) -> Floats:

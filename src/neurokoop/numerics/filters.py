@@ -16,7 +16,7 @@ from .arrays import Floats
 
 BUTTERWORTH_ORDER = 2
 _BLOCK = 32
-_CACHED_VALUES = 2**15
+_CACHED_VALUES = 3 * 2**14
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class ZeroPhaseFilter:
 
 def _accumulate(states: Floats, transition: Floats) -> None:
     """``states[b] += transition @ states[b - 1]`` for each ``b`` in turn, in logarithmic depth."""
-    if len(states) < 5:
+    if len(states) < 9:
         for earlier, later in pairwise(states):
             later += transition @ earlier
         return

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 
 from ..data.layout import as_recordings
 from ..data.recording import Recording, listed, real_array
-from ..numerics.arrays import Bools, Floats, column_sums, require_memory
+from ..numerics.arrays import Bools, Floats, column_sums, require_memory, update_rows
 from ..numerics.filters import ZeroPhaseFilter, butterworth
 from ..settings import Settings
 
@@ -52,7 +52,7 @@ class Clean(Settings):
         )
         valid, notes = recording.valid.copy(), list(recording.notes)
         nuisance = _confound_table(confounds, valid)
-        if (incomplete := valid & ~np.isfinite(nuisance).all(axis=1)).any():
+        if nuisance.size and (incomplete := valid & ~np.isfinite(nuisance).all(axis=1)).any():
             valid &= ~incomplete
             notes.append(f"{incomplete.sum()} samples are censored for a missing confound")
         spans, short = _spans(recording, valid, band_pass.padding + 1 if band_pass else 0)
@@ -74,8 +74,9 @@ class Clean(Settings):
             cleaned = np.tile(np.where(live, np.nan, level), (len(recording), 1))
             for span, piece in zip(spans, pieces, strict=True):
                 cleaned[span, columns] = piece
-        cleaned[~valid] = np.nan
-        steps = (*recording.cleaning, self.model_dump())
+        if not valid.all():
+            cleaned[~valid] = np.nan
+        steps = (*recording.cleaning, dict(vars(self)))
         return recording.replace(values=cleaned, valid=valid, notes=notes, cleaning=steps)
 
     def _filter(self, dt: float) -> ZeroPhaseFilter | None:
@@ -100,9 +101,10 @@ class Clean(Settings):
         if confounds.size:
             values = _residual(values[:, :channels], values[:, channels:], negligible[channels:])
         if self.standardize:
-            values -= column_sums(values) / len(values)
+            update_rows(np.subtract, values, column_sums(values) / len(values))
             spread = np.sqrt(np.einsum("tc,tc->c", values, values) / len(values))
-            values *= 1 / np.where(spread > negligible[:channels], spread, np.inf)
+            gain = 1 / np.where(spread > negligible[:channels], spread, np.inf)
+            update_rows(np.multiply, values, gain)
         if len(values) == len(raw):
             return values
         spaced = np.empty(raw.shape)
@@ -114,9 +116,11 @@ class Clean(Settings):
         known, gaps = np.flatnonzero(valid), np.flatnonzero(~valid)
         packed = np.empty(values.shape) if len(gaps) else out
         if self.detrend:
-            trends = np.stack([np.ones(len(known)), known - known.mean()])
-            trends /= np.linalg.norm(trends, axis=1, keepdims=True)
-            np.matmul(trends.T, trends @ values, out=packed)
+            ramp = known - known.mean()
+            trends = np.array([np.ones(len(known)), ramp])
+            # Two products with a vector take half the time of one with both.
+            fit = np.array([trends[0] @ values / len(known), ramp @ values / (ramp @ ramp)])
+            np.matmul(trends.T, fit, out=packed)
             np.subtract(values, packed, out=packed)
         else:
             packed[...] = values
