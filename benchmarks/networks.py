@@ -23,7 +23,7 @@ from neurokoop.deep.loss import batch_at, loss
 from neurokoop.deep.training import stacked, stacked_samples
 from neurokoop.systems import simulate
 
-STEPS = 10
+STEPS = 50  # As in a round of training.
 THESIS = {"activation": "relu", "auxiliary": "state", "residual": False, "finish": 0}
 SLOW = simulate("slow-manifold", trajectories=5000, steps=51, seed=0)
 HELD_OUT = simulate("slow-manifold", trajectories=1000, steps=31, seed=1).values.reshape(-1, 31, 2)

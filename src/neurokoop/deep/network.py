@@ -15,7 +15,7 @@ Weights = Mapping[str, Array]
 Activation = Literal["tanh", "relu", "silu", "linear"]
 Dynamics = Literal["spectral", "matrix", "network", "none"]
 
-# Products with so few rows or columns are faster fused with their neighbours than through BLAS.
+# Stacks of matrices with so few columns are faster as sums, which fuse with their neighbours.
 _NARROW = 2
 
 
@@ -132,6 +132,6 @@ def _xp(array: Array) -> Any:
 
 
 def _product(matrix: Array, x: Array) -> Array:
-    if isinstance(x, np.ndarray) or matrix.shape[-1] > _NARROW:
+    if isinstance(x, np.ndarray) or matrix.ndim == 2 or matrix.shape[-1] > _NARROW:
         return matrix @ x
     return sum(matrix[..., j, None] * x[..., None, j, :] for j in range(matrix.shape[-1]))
