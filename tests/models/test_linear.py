@@ -138,7 +138,9 @@ def test_a_truncated_memory_keeps_its_growing_roots_only_in_the_textbook_fit():
     noise = np.random.default_rng(0).standard_normal(50_000)
     recording = Recording(lfilter([1], [1, -1.96 * np.cos(0.2), 0.98**2], noise), 1)
     textbook = nk.MoriZwanzig(18, shrink=0).fit(recording)
-    assert np.abs(np.roots([1, *-textbook.operators.ravel()])).max() == pytest.approx(1.004, abs=2e-3)
+    assert np.abs(np.roots([1, *-textbook.operators.ravel()])).max() == pytest.approx(
+        1.004, abs=2e-3
+    )
     assert (textbook.stable, nk.MoriZwanzig(18).fit(recording).stable) == (False, True)
 
 

@@ -22,6 +22,7 @@ from .problem import Problem, Schedule
 from .record import Record
 
 _STEPS_PER_ROUND, _FINISHING_STEPS_PER_ROUND = 50, 10
+_NOISY, _NOISY_PATIENCE = 0.02, 3
 _FIRST_DAMPING, _STUCK = 1e-2, 1e4
 _PATIENCE, _FINISHING_PATIENCE = 12, 12
 _HELD_OUT_VALUES, _HELD_OUT_WINDOWS = 2**22, 8192
@@ -157,7 +158,9 @@ class _Batch:
 
     def _finish(self, member: int) -> None:
         problem, record, most = self.problems[member], self.records[member], self.schedule.finish
-        if not most or record.exact:
+        # Where noise dominates the error, a finish has little to add, and nothing if Adam had not.
+        fruitless = self.schedule.steps and record.best_error > record.start_errors[0]
+        if not most or record.exact or (fruitless and record.start_errors[1] > _NOISY):
             return
         samples = jax.device_get(_member(self.training, member))
         held_out = _member(self.held_out, slice(member, member + 1))
@@ -168,7 +171,12 @@ class _Batch:
         if np.isnan(record.damping):
             record.learned, record.damping = record.best, _FIRST_DAMPING
         while (done := record.round * _FINISHING_STEPS_PER_ROUND) < most:
-            if record.stale >= _FINISHING_PATIENCE or record.exact or record.damping > _STUCK:
+            if (
+                record.stale
+                >= (_NOISY_PATIENCE if record.stage_error > _NOISY else _FINISHING_PATIENCE)
+                or record.exact
+                or record.damping > _STUCK
+            ):
                 return
             random = np.random.default_rng([problem.seed, record.stage, record.round])
             count = min(_FINISHING_STEPS_PER_ROUND, most - done)

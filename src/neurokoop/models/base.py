@@ -60,6 +60,8 @@ class Estimator(Settings, ABC):
 
     def _usable_windows(self, recordings: list[Recording], layout: Layout, length: int) -> Windows:
         """The windows to fit to: at least as many as each has samples."""
+        if any(recording.inputs is not None for recording in recordings):
+            raise ValueError(f"{self!r} does not use inputs: give a recording without them")
         windows = Windows.of(recordings, layout, length)
         self._require_windows(windows, max(length, 2), "use a shorter history, or more data")
         return windows

@@ -12,7 +12,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_RUNS, _MOST_POINTS = 150, 20_000
-_PARTS: dict[str, Any] = {"real": np.real, "imaginary": np.imag, "magnitude": np.abs, "phase": np.angle}
+_PARTS: dict[str, Any] = {
+    "real": np.real,
+    "imaginary": np.imag,
+    "magnitude": np.abs,
+    "phase": np.angle,
+}
 
 
 def latent_trajectories(

@@ -95,7 +95,9 @@ class Clean(Settings):
         # A few samples give the order of magnitude, which is all that is needed.
         negligible = _NOTHING_LEFT * np.abs(values[:: max(len(values) // 8, 1)]).max(axis=0)
         if band_pass:
-            values = band_pass.apply(len(both), both.shape[1], lambda out: self._level(values, valid, out))[rows]
+            values = band_pass.apply(
+                len(both), both.shape[1], lambda out: self._level(values, valid, out)
+            )[rows]
         else:
             values = self._level(values, valid, np.empty(both.shape))[rows]
         if confounds.size:

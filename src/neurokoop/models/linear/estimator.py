@@ -72,8 +72,6 @@ class LinearEstimator(DirectEstimator):
 
     def _fit(self, recordings: list[Recording], layout: Layout) -> LinearModel:
         windows = self._usable_windows(recordings, layout, self.history_length + 1)
-        if any(recording.inputs is not None for recording in recordings):
-            raise ValueError(f"{self!r} does not use inputs: give a recording without them")
         if isinstance(self.rank, int):
             self._require_support(windows, self.rank)
         return self.replace(**tuning.choose(self, windows))._fit_settled(windows, self)
