@@ -6,7 +6,7 @@ import numpy as np
 
 from ..analysis.baselines import BASELINES
 from ..analysis.sweep import elbow_of, settings_in
-from .parts import COLOURS, GREY, NULL, axes_or_new, coloured_groups, legend, margin_of, mean_line
+from .parts import COLOURS, GREY, axes_or_new, coloured_groups, legend, margin_of, mean_line
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,9 +21,7 @@ def forecast_skill(scores: "pd.DataFrame", model: str, *, ax: Any = None) -> "Ax
     ax.axhline(0, color="black", linewidth=0.6)
     lines = {
         model: mean_line(ax, own, "horizon", "r2", color=COLOURS[0], marker="o"),
-        f"{model} on {NULL}": mean_line(
-            ax, own, "horizon", "r2_null", color=GREY, linestyle="--", marker="."
-        ),
+        "null": mean_line(ax, own, "horizon", "r2_null", color=GREY, linestyle="--", marker="."),
     }
     for name, colour in zip(BASELINES[1:], (COLOURS[4], COLOURS[2]), strict=True):
         if name != model:

@@ -203,8 +203,8 @@ def _skill(findings: Findings) -> list[Statement]:
         detail += f" The gain over the null is {'' if clear else 'not '}reliable across people."
     if summary["r2"]["ar"] > row["r2"]:
         detail += (
-            f" Forecasting each channel from its own past does better, at {summary['r2']['ar']:z.2f}"
-            f" (null {summary['r2_null']['ar']:z.2f})."
+            " Forecasting each channel from its own past does better, at "
+            f"{summary['r2']['ar']:z.2f} (null {summary['r2_null']['ar']:z.2f})."
         )
     return [Statement(headline, detail, caution=row["share"] > 0.5)]
 

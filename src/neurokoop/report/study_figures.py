@@ -38,7 +38,9 @@ def features(findings: Findings) -> str:
         for place, (model, feature, own) in enumerate(panels, 1):
             ax = figure.add_subplot(rows, columns, place)
             null = findings.null_features.loc[findings.null_features["model"] == model, feature]
-            level = 0.0 if feature == "skill_above_null" else null.astype(float).mean()
+            level = null.astype(float).mean()
+            if feature == "skill_above_null" and len(null):
+                level = 0.0
             plot.groups(own, feature, by="_group", null=level, ax=ax)
             ax.set_ylabel(_FEATURE_LABELS[feature])
             _title_with_test(ax, findings, model, feature)

@@ -33,6 +33,7 @@ def study_page(findings: Findings) -> str:
         "study.html",
         group=findings.settings.group,
         outline=outline,
+        filtered=not findings.null_features.empty,
         statements=plain_words.statements(findings),
         figures={draw.__name__: draw(findings) for draw in drawn},
         first_model=model_name(findings.models[0]),

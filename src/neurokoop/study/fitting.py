@@ -54,7 +54,9 @@ def fit_scan(scan: Scan, study: Study, stem: Path) -> Fitted:
         for name, estimator in study.models.items():
             try:
                 model = _fit(estimator, recording)
-                null = None if estimator.costly else estimator.fit(noise)
+                # Unfiltered noise has no dynamics at all, so its features would mean nothing.
+                filtered = prefilter.band or study.clean.band
+                null = estimator.fit(noise) if filtered and not estimator.costly else None
             except ValueError as error:
                 fitted.problems.append(f"left out of {name}: {error}")
                 continue

@@ -62,7 +62,8 @@ def _choose(estimator: "LinearEstimator", sets: Sequence[Windows], cohort: bool)
 
     remainder = estimator.remainder
     if remainder is None:
-        remainder = "auto" if rank == "auto" else 0.0
+        # One decay fixed for a cohort would be wrong for its null, and so flatter the data.
+        remainder = "auto" if rank == "auto" and not cohort else 0.0
 
     choice, folds = Choice(rank, shrink, fade), []
     if "auto" in (*choice, remainder):
@@ -71,7 +72,7 @@ def _choose(estimator: "LinearEstimator", sets: Sequence[Windows], cohort: bool)
         most = max(fold.components.size for fold in folds)
         if cohort:
             most = min(most, max(int(np.quantile([len(each) for each in sets], 0.1)) // 4, 1))
-        choice = _search(folds, choice, most, may_use_channels=not cohort)
+        choice = _search(folds, choice, most, may_use_channels=not cohort, fading=bool(remainder))
     else:
         choice = _without_held_out_data(estimator, sets[0], choice)
     if remainder == "auto":
@@ -227,7 +228,9 @@ def _products_with_first(values: Floats) -> Floats:
     return np.einsum("whc,wc->h", values, values[:, 0])
 
 
-def _search(folds: list[_Fold], asked: Choice, most: int, may_use_channels: bool) -> Choice:
+def _search(
+    folds: list[_Fold], asked: Choice, most: int, may_use_channels: bool, fading: bool
+) -> Choice:
     """Line searches, one setting at a time, from the textbook and the diagonal end."""
 
     @cache
@@ -262,6 +265,8 @@ def _search(folds: list[_Fold], asked: Choice, most: int, may_use_channels: bool
         channels = regularized(ends[-1]._replace(rank="channels"))
         if loss(channels) < loss(best) - _WORTH_LEAVING_COMPONENTS:
             return channels
+    if not fading:
+        return best
     # The rank so far counts every mode that beats the mean. Keep those that do not spoil a
     # forecast in which the remainder fades.
     lower = [best._replace(rank=rank) for rank in _rank_grid(best.rank)]
