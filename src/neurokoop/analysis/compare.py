@@ -117,8 +117,8 @@ def _rearranged_statistics(
 def _estimates(test: Test, design: Design) -> pd.DataFrame:
     effect = margin = np.full(len(test.features), np.nan)
     if test.contrast:
-        effect, error = test.contrast.estimate(test.contrast.without_nuisance(test.values))
-        margin = stdtrit(test.contrast.degrees_of_freedom, 0.975) * error
+        effect, error, freedom = test.contrast.estimate(test.contrast.without_nuisance(test.values))
+        margin = stdtrit(freedom, 0.975) * error
     return pd.DataFrame(
         {
             "feature": test.features,

@@ -14,8 +14,8 @@ _COLLINEAR = 1e-9
 class Contrast:
     """The coefficient of one column, given nuisance columns.
 
-    Its standard error is the HC2 sandwich, which for two plain groups is Welch's. That keeps a
-    permutation test valid when the groups differ in spread as well as in size.
+    Its standard error is the HC2 sandwich, with Satterthwaite's degrees of freedom: for two
+    plain groups, Welch's test. That keeps permutation valid when groups differ in spread.
     """
 
     nuisance: Floats
@@ -24,7 +24,10 @@ class Contrast:
     """Orthonormal columns, the tested one last."""
     weights: Floats
     """The coefficient is ``weights @ y``."""
-    leverage_weights: Floats
+    variance_weights: Floats
+    """``(side, person)``: from squared residuals to each side's part of its variance."""
+    freedom: Floats
+    """The degrees of freedom of each part, after Bell and McCaffrey."""
 
     @classmethod
     def of(cls, tested: Floats, nuisance: Floats) -> Self | None:
@@ -40,34 +43,36 @@ class Contrast:
         free = 1 - (design**2).sum(axis=1)
         if (np.abs(own[free < _COLLINEAR]) > 1e3 * _COLLINEAR * size).any():
             return None
-        return cls(axes, design, weights, weights**2 / np.maximum(free, _COLLINEAR))
-
-    @property
-    def degrees_of_freedom(self) -> float:
-        """Bell and McCaffrey's, for intervals."""
-        weights, leverage = self.leverage_weights, (self.design**2).sum(axis=1)
-        inner = self.design.T * weights @ self.design
-        return float(
-            (weights @ (1 - leverage)) ** 2 / (weights**2 @ (1 - 2 * leverage) + (inner**2).sum())
-        )
+        parts = (tested == np.unique(tested)[:, None]) * weights**2 / np.maximum(free, _COLLINEAR)
+        inner = np.array([((design.T * part @ design) ** 2).sum() for part in parts])
+        freedom = (parts @ free) ** 2 / unit_if_zero(parts**2 @ (2 * free - 1) + inner)
+        return cls(axes, design, weights, parts, np.maximum(freedom, 1))
 
     def without_nuisance(self, y: Floats) -> Floats:
         """The residuals ``(person, feature)`` to rearrange; zero if only rounding is left."""
         residuals = y - self.nuisance @ (self.nuisance.T @ y)
         return residuals * (np.abs(residuals).max(axis=0) > 1e-12 * np.abs(y).max(axis=0))
 
-    def estimate(self, y: Floats) -> tuple[Floats, Floats]:
-        """The coefficient and its standard error, for ``y`` of shape ``(person, ...)``."""
-        flat = y.reshape(len(y), -1)
+    def estimate(self, y: Floats) -> tuple[Floats, Floats, Floats]:
+        """For ``y`` ``(person, ...)``: the coefficient, its error and its degrees of freedom."""
+        flat, shape = y.reshape(len(y), -1), y.shape[1:]
         residuals = flat - self.design @ (self.design.T @ flat)
         residuals *= residuals
-        error = np.sqrt(self.leverage_weights @ residuals)
-        return (self.weights @ flat).reshape(y.shape[1:]), error.reshape(y.shape[1:])
+        parts = self.variance_weights @ residuals
+        variance = parts.sum(axis=0)
+        freedom = 1 / unit_if_zero(1 / self.freedom @ (parts / unit_if_zero(variance)) ** 2)
+        return (
+            (self.weights @ flat).reshape(shape),
+            np.sqrt(variance).reshape(shape),
+            freedom.reshape(shape),
+        )
 
     def statistic(self, y: Floats) -> Floats:
-        """``|t|``, capped where a perfect fit leaves only rounding error."""
-        effect, error = self.estimate(y)
-        return np.abs(effect) / unit_if_zero(np.maximum(error, 1e-9 * np.abs(effect)))
+        """``|t|`` as a normal deviate, by Wallace's formula, so that all tests share one scale."""
+        effect, error, freedom = self.estimate(y)
+        # A perfect fit leaves only rounding error.
+        t = effect / unit_if_zero(np.maximum(error, 1e-9 * np.abs(effect)))
+        return (8 * freedom + 1) / (8 * freedom + 3) * np.sqrt(freedom * np.log1p(t**2 / freedom))
 
 
 def shuffles(keys: Floats, blocks: Ints) -> Ints:
