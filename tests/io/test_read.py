@@ -79,10 +79,11 @@ def test_a_time_column_gives_the_step_and_the_runs(tmp_path):
             read(source, dt=2)
 
 
-def test_missing_cells_censor_their_samples(tmp_path):
+@pytest.mark.parametrize("missing", ["n/a", "NaN", "#DIV/0!"])
+def test_missing_cells_censor_their_samples(tmp_path, missing):
     frame = FRAME.copy()
     frame.iloc[3, 1] = frame.iloc[7] = np.nan
-    recording = read(written(tmp_path, frame.to_csv(index=False, na_rep="n/a")), dt=1)
+    recording = read(written(tmp_path, frame.to_csv(index=False, na_rep=missing)), dt=1)
     assert np.flatnonzero(~recording.valid).tolist() == [3, 7]
 
 

@@ -14,7 +14,21 @@ import pandas as pd
 
 from ..atomic import PathLike, replacing
 
-MISSING = ("", "n/a", "N/A", "na", "NA", "nan", "NaN", "NAN", "-nan", "#N/A", "null", "NULL")
+_SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
+MISSING = (
+    "",
+    "n/a",
+    "N/A",
+    "na",
+    "NA",
+    "nan",
+    "NaN",
+    "NAN",
+    "-nan",
+    "null",
+    "NULL",
+    *_SPREADSHEET_ERRORS,
+)
 _PADDING = ' \t;,|"'
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SAMPLED_CHARACTERS, _FEWEST_SAMPLED = 5000, 9
@@ -38,7 +52,7 @@ class Delimited:
         lines: list[str] = []
         comment = ""
         for line in text.replace("\r", "\n").split("\n"):
-            if line.startswith("#") and not line.startswith("#N/A"):
+            if line.startswith("#") and not line.startswith(_SPREADSHEET_ERRORS):
                 comment = comment if lines else line.lstrip("# ")
             elif line.strip(" ") and not line.startswith("sep="):
                 lines.append(line)
