@@ -108,6 +108,7 @@ else:
     CleaningFlags = flags_of("Cleaning", [Clean])
     ModelFlags = flags_of("Model", ESTIMATORS.values())
 
+ModelName = Annotated[str, Parameter(help=f"One of: {', '.join(ESTIMATORS)}.")]
 ModelNames = Annotated[
     list[str] | None,
     Parameter(help=f"One or more of: {', '.join(ESTIMATORS)}.", consume_multiple=True),

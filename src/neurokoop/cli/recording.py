@@ -2,10 +2,9 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from cyclopts import Parameter
 
 from ..atomic import check_writable
 from ..catalog import ESTIMATORS, estimators_sharing
@@ -14,11 +13,12 @@ from ..data.recording import Recording, listed
 from ..io.model_file import load, save
 from ..io.read import Reading
 from ..models.base import Model
-from ..preprocess.clean import Clean
+from ..preprocess.clean import Band, Clean
 from ..progress import progress_bars
 from .flags import (
     CleaningFlags,
     ModelFlags,
+    ModelName,
     ModelNames,
     ReadingFlags,
     about,
@@ -60,9 +60,7 @@ def inspect(file: Path, /, *, reading: ReadingFlags = None) -> None:
         "censored samples": np.count_nonzero(~recording.valid),
         "dead channels": f"{len(dead)}"
         + (f" ({'' if names else 'counting from 0: '}{listed(dead, 20)})" if dead else ""),
-        "upstream filter": "none found"
-        if band is None
-        else f"about {band[0] or 0:.2g} to {band[1] or 0.5 / recording.dt:.2g} Hz",
+        "upstream filter": f"about {_in_hertz(band, recording)}" if band else "none found",
     }
     for label, text in [*lines.items(), *(("note", note) for note in recording.notes)]:
         print(f"{label + ':':18}{text}")
@@ -72,7 +70,7 @@ def fit(
     files: list[Path],
     /,
     *,
-    model: Annotated[str, Parameter(help=f"One of: {', '.join(ESTIMATORS)}.")],
+    model: ModelName,
     out: Path | None = None,
     checkpoint: Path | None = None,
     reading: ReadingFlags = None,
@@ -209,9 +207,9 @@ def evaluate(
             prefiltered=parsed(prefiltered),
         )
     if band := scores.attrs["prefiltered"]:
-        low, high = band[0] or 0, band[1] or 0.5 / recording.dt
         print(
-            f"The null includes an upstream filter of {low:.2g} to {high:.2g} Hz.", file=sys.stderr
+            f"The null includes an upstream filter of {_in_hertz(band, recording)}.",
+            file=sys.stderr,
         )
     if out:
         write_table(scores, out)
@@ -239,6 +237,10 @@ def prepared(file: Path, reader: Reading, steps: list[Clean]) -> Recording:
         for step in steps:
             recording = step.apply(recording)
     return recording
+
+
+def _in_hertz(band: Band, recording: Recording) -> str:
+    return f"{band[0] or 0:.2g} to {band[1] or 0.5 / recording.dt:.2g} Hz"
 
 
 def _print_modes(model: Model) -> None:

@@ -1,14 +1,12 @@
 """The command that fits a grid of settings."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from cyclopts import Parameter
-
-from ..catalog import ESTIMATORS, estimators_sharing
+from ..catalog import estimators_sharing
 from ..io.read import Reading
 from ..progress import progress_bars
-from .flags import CleaningFlags, ModelFlags, ReadingFlags, about, given, parsed
+from .flags import CleaningFlags, ModelFlags, ModelName, ReadingFlags, about, given, parsed
 from .recording import asked_cleaning, prepared
 
 
@@ -16,9 +14,7 @@ def sweep(
     files: list[Path],
     /,
     *,
-    model: Annotated[
-        str, Parameter(help=f"One of: {', '.join(ESTIMATORS)}.")
-    ] = "koopman-autoencoder",
+    model: ModelName = "koopman-autoencoder",
     grid: list[str],
     out: Path,
     seeds: int = 3,

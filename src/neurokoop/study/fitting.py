@@ -47,16 +47,17 @@ def fit_scan(scan: Scan, study: Study, stem: Path) -> Fitted:
     seed = study.seed + zlib.crc32(f"{scan.participant_id}/{scan.path.name}".encode())
     prefilter = find_prefilter(raw, study.prefiltered)
     fitted.prefiltered = prefilter.band
-    noise = FilteredNoise(raw, prefilter, study.clean.band).draw(np.random.default_rng(seed))
     with warnings.catch_warnings(), progress.listening(None):
         warnings.simplefilter("ignore", UserWarning)
-        noise = study.clean.apply(noise)
+        noise = None
+        # Unfiltered noise has no dynamics at all, so its features would mean nothing.
+        if prefilter.band or study.clean.band:
+            source = FilteredNoise(raw, prefilter, study.clean.band)
+            noise = study.clean.apply(source.draw(np.random.default_rng(seed)))
         for name, estimator in study.models.items():
             try:
                 model = _fit(estimator, recording)
-                # Unfiltered noise has no dynamics at all, so its features would mean nothing.
-                filtered = prefilter.band or study.clean.band
-                null = estimator.fit(noise) if filtered and not estimator.costly else None
+                null = None if noise is None or estimator.costly else estimator.fit(noise)
             except ValueError as error:
                 fitted.problems.append(f"left out of {name}: {error}")
                 continue
@@ -109,11 +110,10 @@ def _scores(
     estimators: dict[str, Estimator], scan: Scan, study: Study, raw: Recording, seed: int
 ) -> pd.DataFrame:
     held_out, history = split(raw, study.train, study.clean)[1], history_needed(estimators)
-    reachable = (h for h in range(study.horizon, 1, -1) if len(held_out.windows(history + h)))
     return evaluate(
         estimators,
         raw,
-        horizon=next(reachable, 1),
+        horizon=int(held_out.reach(history, study.horizon).max(initial=1)),
         train=study.train,
         clean=study.clean,
         confounds=confounds_of(scan, raw),
