@@ -24,6 +24,8 @@ class Case:
     dynamic: bool = True
     exact: bool = True
     """Whether it recovers a noise-free linear system."""
+    lifted: bool = False
+    """Whether it has more coordinates than the data, which then carry nothing."""
 
     @property
     def tolerance(self):
@@ -38,6 +40,15 @@ CASES = {
     "var-textbook": Case(nk.VAR(lags=2, rank=None, shrink=0)),
     "mori": Case(nk.MoriZwanzig(memory=3)),
     "mori-textbook": Case(nk.MoriZwanzig(memory=2, rank=None, shrink=0)),
+    "dmd-sensor": Case(nk.DMD(noise="sensor")),
+    "mori-auto": Case(nk.MoriZwanzig(memory="auto")),
+    "mori-lifted": Case(nk.MoriZwanzig(memory=2, lift=nk.Polynomial(2)), lifted=True),
+    "hankel": Case(nk.HankelDMD(delays=3)),
+    "hankel-textbook": Case(nk.HankelDMD(delays=3, rank=None)),
+    "havok": Case(nk.HAVOK(delays=4)),
+    "edmd": Case(nk.EDMD(lift=nk.Polynomial(2)), lifted=True),
+    "edmd-radial": Case(nk.EDMD(lift=nk.RadialBasis(10)), lifted=True),
+    "nlsa": Case(nk.NLSA(delays=4, modes=6), exact=False),
     "koopman": Case(nk.KoopmanAutoencoder(latent=4, horizon=2, **BRIEF)),
     "koopman-history": Case(
         nk.KoopmanAutoencoder(latent=4, operator="matrix", delays=2, memory=1, horizon=2, **BRIEF)
@@ -65,7 +76,7 @@ X = noisy()
 def output(model, values):
     """What a model makes of ``values``, in their units."""
     if isinstance(model, nk.Model):
-        return model.forecast(values[-20:], 3)
+        return model.forecast(values[-40:], 3)
     return model.decode(model.encode(values[-20:]))
 
 
@@ -183,7 +194,7 @@ def test_redundant_channels_give_no_spurious_modes(case, kind):
     if kind == "duplicated":
         values = np.hstack([values, values])
     model = case.estimator.fit(Recording(values, DT))
-    assert model.latent <= 4
+    assert model.latent <= 4 or case.lifted
     assert_same_values(strong(model.spectrum), BOTH, 1e-5)
 
 
@@ -222,8 +233,9 @@ def test_a_standing_wave_needs_a_history(channels):
     recording = Recording(np.outer(np.cos(2 * np.pi * 0.7 * t), np.arange(1, channels + 1)), DT)
     assert (nk.DMD().fit(recording).spectrum.to_frame()["frequency_hz"] == 0).all()
     for lags in (2, 6):
-        modes = nk.VAR(lags).fit(recording).spectrum.to_frame()
-        assert modes["frequency_hz"][0] == pytest.approx(0.7, abs=1e-6)
+        for estimator in (nk.VAR(lags), nk.HankelDMD(lags)):
+            modes = estimator.fit(recording).spectrum.to_frame()
+            assert modes["frequency_hz"][0] == pytest.approx(0.7, abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -271,6 +283,10 @@ def test_power_is_the_variance_that_a_mode_carries(case):
         (nk.VAR(lags=4, rank=20, shrink=0), "81 usable .* there are 36"),
         (nk.MoriZwanzig(memory=60), "62 usable .* there are 0"),
         (nk.KoopmanAutoencoder(latent=2, delays=25), "26 usable .* there are 15"),
+        (nk.HankelDMD(delays=25), "26 usable .* there are 15"),
+        (nk.HAVOK(delays=5, rank=38), "39 usable .* there are 35"),
+        (nk.EDMD(lift=nk.RadialBasis(60)), "60 usable .* there are 39"),
+        (nk.NLSA(delays=5, modes=50), "52 usable .* there are 35"),
         (nk.PCA(rank=45), "46 usable .* there are 40"),
     ],
     ids=repr,

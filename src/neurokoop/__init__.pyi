@@ -15,8 +15,14 @@ from .io.read import read as read
 from .models.base import Estimator as Estimator
 from .models.base import Model as Model
 from .models.base import UnstableForecastWarning as UnstableForecastWarning
+from .models.lifts import Polynomial as Polynomial
+from .models.lifts import RadialBasis as RadialBasis
 from .models.linear.dmd import DMD as DMD
+from .models.linear.edmd import EDMD as EDMD
+from .models.linear.hankel import HAVOK as HAVOK
+from .models.linear.hankel import HankelDMD as HankelDMD
 from .models.linear.mori_zwanzig import MoriZwanzig as MoriZwanzig
+from .models.linear.nlsa import NLSA as NLSA
 from .models.linear.var import VAR as VAR
 from .models.pca import PCA as PCA
 from .preprocess.clean import Clean as Clean

@@ -6,7 +6,10 @@ from typing import Any
 from .deep.estimators import Autoencoder, KoopmanAutoencoder, NeuralFlow
 from .models.base import Estimator
 from .models.linear.dmd import DMD
+from .models.linear.edmd import EDMD
+from .models.linear.hankel import HAVOK, HankelDMD
 from .models.linear.mori_zwanzig import MoriZwanzig
+from .models.linear.nlsa import NLSA
 from .models.linear.var import VAR
 from .models.pca import PCA
 
@@ -14,6 +17,10 @@ _KINDS: tuple[type[Estimator], ...] = (
     DMD,
     VAR,
     MoriZwanzig,
+    HankelDMD,
+    HAVOK,
+    EDMD,
+    NLSA,
     KoopmanAutoencoder,
     NeuralFlow,
     Autoencoder,

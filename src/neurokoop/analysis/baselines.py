@@ -8,8 +8,9 @@ from ..data.windows import Windows
 from ..numerics.arrays import Floats, Ints, windows_at
 from ..numerics.least_squares import solve_many
 
-Forecaster = Callable[[Floats, Ints, int], Floats]
-"""From samples, each forecast's first step and a horizon, to ``(start, step, channel)``."""
+Forecaster = Callable[[Floats, Ints, int, Floats | None], Floats]
+"""From samples, each forecast's first step, a horizon and any inputs ``(start, step, input)``,
+to ``(start, step, channel)``."""
 
 BASELINES = ("mean", "persistence", "ar")
 _WINDOWS_PER_BATCH = 512
@@ -22,11 +23,11 @@ def baselines(training: Windows) -> dict[str, Forecaster]:
     )
 
 
-def mean_forecast(samples: Floats, firsts: Ints, horizon: int) -> Floats:
+def mean_forecast(samples: Floats, firsts: Ints, horizon: int, inputs: Floats | None) -> Floats:
     return np.zeros((1, 1, 1))
 
 
-def _persistence(samples: Floats, firsts: Ints, horizon: int) -> Floats:
+def _persistence(samples: Floats, firsts: Ints, horizon: int, inputs: Floats | None) -> Floats:
     return samples[firsts - 1, None]
 
 
@@ -45,7 +46,7 @@ def _autoregression(training: Windows) -> Forecaster:
     intercept = means[:, -1] - (weights * means[:, :-1]).sum(axis=1)
     weights, order = np.ascontiguousarray(weights.T), length - 1
 
-    def forecast(samples: Floats, firsts: Ints, horizon: int) -> Floats:
+    def forecast(samples: Floats, firsts: Ints, horizon: int, inputs: Floats | None) -> Floats:
         series = np.empty((len(firsts), order + horizon, samples.shape[1]))
         series[:, :order] = windows_at(samples, firsts - order, order)
         for step in range(horizon):

@@ -123,6 +123,10 @@ class Recording:
         return int(self.values.shape[1])
 
     @property
+    def n_inputs(self) -> int:
+        return 0 if self.inputs is None else self.inputs.shape[1]
+
+    @property
     def valid(self) -> Bools:
         """One bool per sample: whether it counts."""
         return self.survey.valid

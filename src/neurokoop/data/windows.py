@@ -26,6 +26,10 @@ class Windows:
     def __len__(self) -> int:
         return sum(len(starts) for _, starts in self.parts)
 
+    @property
+    def n_inputs(self) -> int:
+        return self.parts[0][0].n_inputs
+
     def take(self, numbers: Ints) -> "Windows":
         """The windows with these increasing numbers."""
         parts, first = [], 0
@@ -41,6 +45,11 @@ class Windows:
             return self
         return self.take(np.linspace(0, len(self) - 1, most).astype(np.intp))
 
+    def shifted(self, position: int) -> "Windows":
+        """The sample at that position of each window, as a window of one."""
+        parts = tuple((recording, starts + position) for recording, starts in self.parts)
+        return Windows(self.layout, 1, parts)
+
     def lengthened(self, extra: int) -> "Windows":
         """The longer windows that these cover; all must be at least two samples long."""
         parts = []
@@ -49,16 +58,19 @@ class Windows:
             parts.append((recording, early[starts[extra:] - early == extra]))
         return Windows(self.layout, self.length + extra, tuple(parts))
 
-    def blocks(self, offset: Floats, onto: Floats | None = None) -> Iterator[tuple[Floats, Ints]]:
+    def blocks(
+        self, offset: Floats, onto: Floats | None = None, inputs: bool = False
+    ) -> Iterator[tuple[Floats, Ints]]:
         """Live channels less ``offset``, times the matrix ``onto``, a chunk at a time.
 
-        Each chunk comes with the starts of its windows. Censored samples hold zero.
+        With ``inputs``, any inputs follow as further columns. Each chunk comes with the starts
+        of its windows. Censored samples hold zero.
         """
-        for _, samples, starts in self.placed_blocks(offset, onto):
+        for _, samples, starts in self.placed_blocks(offset, onto, inputs):
             yield samples, starts
 
     def placed_blocks(
-        self, offset: Floats, onto: Floats | None = None
+        self, offset: Floats, onto: Floats | None = None, inputs: bool = False
     ) -> Iterator[tuple[slice, Floats, Ints]]:
         """``blocks``, each with the rows of its recording that it holds."""
         for recording, starts in self.parts:
@@ -74,6 +86,8 @@ class Windows:
                 else:
                     with np.errstate(invalid="ignore", over="ignore"):
                         samples = samples @ onto - offset @ onto
+                if inputs and recording.inputs is not None:
+                    samples = np.hstack([samples, recording.inputs[rows]])
                 samples[~recording.valid[rows]] = 0
                 yield rows, samples, group - group[0]
 
@@ -92,9 +106,14 @@ class Windows:
         for samples, starts in self.blocks(offset):
             yield samples if len(samples) == len(starts) else samples[starts]
 
-    def gathered(self, offset: Floats) -> Floats:
+    def gathered(self, offset: Floats, inputs: bool = False) -> Floats:
         """A copy of every window: ``(window, length, live channel)``."""
-        return np.concatenate([windows_at(*block, self.length) for block in self.blocks(offset)])
+        blocks = self.blocks(offset, inputs=inputs)
+        return np.concatenate([windows_at(*block, self.length) for block in blocks])
+
+    def split(self, count: int) -> list["Windows"]:
+        """``count`` consecutive blocks of nearly equal size."""
+        return [self.take(block) for block in np.array_split(np.arange(len(self)), count)]
 
     def folds(self, count: int) -> list[tuple["Windows", "Windows"]]:
         """Training and held-out windows for each of ``count`` consecutive blocks."""

@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat
+from pydantic import BeforeValidator, NonNegativeInt, PositiveFloat
 
 from ..atomic import PathLike
 from ..data.layout import Data, Layout, as_recordings
 from ..data.recording import Recording
 from ..models.base import Estimator
-from ..models.coordinates import Count
+from ..models.coordinates import Count, Whole
 from ..numerics.arrays import require_memory, windows_at
 from .initial_weights import Widths, initial_weights
 from .linear_start import LinearStart, linear_start
@@ -30,7 +30,6 @@ Layers = Annotated[
         )
     ),
 ]
-Steps = Annotated[int, Field(strict=True, ge=0)]
 
 _FEWEST_WINDOWS = 24
 _SAMPLES_PER_STEP, _FEWEST_WINDOWS_PER_STEP, _MOST_WINDOWS_PER_STEP = 2048, 16, 256
@@ -54,9 +53,9 @@ class NetworkEstimator(Estimator):
     """Of every hidden layer: "tanh", "relu", "silu" or "linear"."""
     seed: NonNegativeInt = 0
     """For the first weights and the order of training: 0 or more."""
-    steps: Steps | None = None
+    steps: Whole | None = None
     """The most steps of Adam: 0 or more. By default 1,500 before a finish, and else 6,000."""
-    finish: Steps | None = None
+    finish: Whole | None = None
     """The most second-order steps after Adam: 0 or more. By default up to 400 for a network of
     under 3,000 weights, and else none."""
     batch_size: Count | None = None

@@ -1,13 +1,13 @@
 """The network estimators."""
 
 from dataclasses import replace
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, model_validator
+from pydantic import NonNegativeFloat, model_validator
 
 from ..data.recording import Recording
-from ..models.coordinates import Count, Rank
+from ..models.coordinates import Count, Rank, Whole
 from ..models.linear.dmd import DMD
 from .base import Layers, NetworkEstimator
 from .initial_weights import Widths
@@ -15,8 +15,6 @@ from .linear_start import LinearStart
 from .model import KoopmanModel, NetworkEmbedding, NetworkModel
 from .network import Network
 from .problem import Problem
-
-Whole = Annotated[int, Field(strict=True, ge=0)]
 
 
 class Autoencoder(NetworkEstimator):

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from ..data.layout import Layout
-from ..data.recording import Recording
 from ..data.spectrum import Spectrum
 from ..models.base import Embedding, Model
 from ..numerics.arrays import Complexes, Floats, Ints, windows_at
@@ -47,7 +46,7 @@ class NetworkEmbedding(Embedding):
         scaling, weights = Scaling(**under("scaling/")), under("weights/")
         model = cls(estimator, layout, scaling, weights, arrays["training_log"], arrays["states"])
         # Running it once shows whether its arrays fit together.
-        model.decode(model.encode(np.zeros((getattr(estimator, "delays", 1), len(layout.live)))))
+        model.decode(model.encode(np.zeros((model.delays, len(layout.live)))))
         return model
 
     def arrays(self) -> dict[str, Any]:
@@ -80,13 +79,6 @@ class NetworkEmbedding(Embedding):
                 "held_out_error": log[:, 3],
             }
         )
-
-    def encode(self, x: Any) -> Floats:
-        states = super().encode(x)
-        if isinstance(x, Recording):
-            delays = getattr(self.estimator, "delays", 1)
-            states[~np.isin(np.arange(len(x)), x.windows(delays) + delays - 1)] = np.nan
-        return states
 
     def _encode(self, x: Floats) -> Floats:
         inputs = self.scaling.inputs(np.atleast_2d(x) @ self.scaling.to_targets)

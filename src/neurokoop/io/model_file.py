@@ -4,6 +4,7 @@ import json
 import math
 import zipfile
 import zlib
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
@@ -14,6 +15,7 @@ from ..catalog import estimator_kind
 from ..data.layout import Layout
 from ..data.recording import checked_time_step
 from ..models.base import Embedding
+from ..models.lifts import OWN_FUNCTION
 from ..numerics.arrays import require_memory
 
 FORMAT = 1
@@ -26,8 +28,8 @@ _DAMAGE = (
 )
 
 
-class _NewerFormatError(Exception):
-    pass
+class _RefusalError(Exception):
+    """A sound file that cannot be opened as asked."""
 
 
 def save(model: Embedding, path: PathLike) -> None:
@@ -54,28 +56,38 @@ def save(model: Embedding, path: PathLike) -> None:
                 np.save(member, array, allow_pickle=False)
 
 
-def load(path: PathLike) -> Any:
-    """The model that ``save`` wrote to ``path``."""
+def load(path: PathLike, *, lift: Callable[..., Any] | None = None) -> Any:
+    """The model that ``save`` wrote to ``path``.
+
+    A user's own lift is code, so a file does not hold it: give it again as ``lift``.
+    """
     try:
         with zipfile.ZipFile(path) as archive:
-            return _model_in(archive, path)
-    except _NewerFormatError as error:
-        raise ValueError(
-            f"{path} has model format {error} and this neurokoop reads up to {FORMAT}: "
-            "it is from a newer version, so upgrade"
-        ) from None
+            return _model_in(archive, path, lift)
+    except _RefusalError as error:
+        raise ValueError(f"{path} {error}") from None
     except _DAMAGE as error:
         raise ValueError(f"{path} is damaged, or is not a neurokoop model: {error}") from None
 
 
-def _model_in(archive: zipfile.ZipFile, path: PathLike) -> Embedding:
+def _model_in(archive: zipfile.ZipFile, path: PathLike, lift: Any) -> Embedding:
     if archive.getinfo(_MANIFEST).file_size > _LARGEST_MANIFEST:
         raise ValueError("its manifest is too large")
     manifest = json.loads(archive.read(_MANIFEST))
     if manifest["kind"] != _KIND:
         raise ValueError("its manifest is another program's")
     if manifest["format"] > FORMAT:
-        raise _NewerFormatError(manifest["format"])
+        raise _RefusalError(
+            f"has model format {manifest['format']} and this neurokoop reads up to {FORMAT}: "
+            "it is from a newer version, so upgrade"
+        )
+    settings = manifest["settings"]
+    if (settings.get("lift") == OWN_FUNCTION) != (lift is not None):
+        raise _RefusalError(
+            "was fitted with your own lift, which a file cannot hold: use load(path, lift=...)"
+            if lift is None
+            else "was not fitted with a function as its lift: leave lift out"
+        )
     members = [each for each in archive.infolist() if each.filename.endswith(".npy")]
     require_memory(
         sum(each.file_size for each in members) / 8, f"loading {path}", "use a larger machine"
@@ -93,7 +105,13 @@ def _model_in(archive: zipfile.ZipFile, path: PathLike) -> Embedding:
         mean,
         tuple(dict(step) for step in manifest["cleaning"]),
     )
-    return estimator_kind(manifest["model"])(**manifest["settings"]).restore(layout, arrays)
+    kind = estimator_kind(manifest["model"])
+    if lift is None:
+        return kind(**settings).restore(layout, arrays)
+    try:
+        return kind(**{**settings, "lift": lift}).restore(layout, arrays)
+    except ValueError as error:
+        raise _RefusalError(f"was fitted with another lift than this one: {error}") from None
 
 
 def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Any:

@@ -32,6 +32,8 @@ class Estimator(Settings, ABC):
     """On the command line and in model files."""
     costly: ClassVar[bool] = False
     """Whether a fit takes long enough that analyses should repeat it sparingly."""
+    takes_inputs: ClassVar[bool] = False
+    """Whether it models the effect of ``Recording.inputs``."""
 
     @property
     def history_length(self) -> int:
@@ -50,8 +52,11 @@ class Estimator(Settings, ABC):
         """
         return [estimator.fit(data) for estimator, data in tracked("Fitting", jobs, len(jobs))]
 
-    def settled_for(self, cohort: Sequence[Recording]) -> Self:
-        """These settings with each ``"auto"`` chosen once, for separate fits to a cohort."""
+    def settled_for(self, cohort: Sequence[Recording], most: int | None = None) -> Self:
+        """These settings with each ``"auto"`` chosen once, for separate fits to a cohort.
+
+        ``most`` bounds the number of modes that an open rank may bring.
+        """
         return self
 
     @abstractmethod
@@ -60,8 +65,13 @@ class Estimator(Settings, ABC):
 
     def _usable_windows(self, recordings: list[Recording], layout: Layout, length: int) -> Windows:
         """The windows to fit to: at least as many as each has samples."""
-        if any(recording.inputs is not None for recording in recordings):
-            raise ValueError(f"{self!r} does not use inputs: give a recording without them")
+        counts = sorted({recording.n_inputs for recording in recordings})
+        if counts[-1] and not self.takes_inputs:
+            raise ValueError(
+                f"{self!r} does not use inputs: give a recording without them, or use DMD or VAR"
+            )
+        if len(counts) > 1:
+            raise ValueError(f"pooled recordings need the same inputs, and these have {counts}")
         windows = Windows.of(recordings, layout, length)
         self._require_windows(windows, max(length, 2), "use a shorter history, or more data")
         return windows
@@ -122,9 +132,14 @@ class Embedding(ABC):
     def latent(self) -> int:
         """The number of latent coordinates."""
 
+    @property
+    def delays(self) -> int:
+        """How many samples make one latent state."""
+        return getattr(self.estimator, "delays", 1)
+
     def encode(self, x: Any) -> Floats:
         """Latent coordinates ``(..., time, latent)`` of an array or a recording."""
-        return self._encode(self.layout.live_values(x) - self.offset)
+        return self._within_runs(self._encode(self.layout.live_values(x) - self.offset), x)
 
     def decode(self, z: Any) -> Floats:
         """Channels ``(..., channel)`` from latent coordinates, in the data's units."""
@@ -143,6 +158,14 @@ class Embedding(ABC):
             f"<{self.estimator!r} fitted to {self.layout.n_live} of {len(self.layout.live)} "
             f"channels, dt={self.dt:g} s>"
         )
+
+    def _within_runs(self, states: Floats, x: Any) -> Floats:
+        """``states``, with NaN where their window would span two of a recording's runs."""
+        if isinstance(x, Recording) and self.delays > 1:
+            known = np.zeros(len(x), bool)
+            known[x.windows(self.delays) + self.delays - 1] = True
+            states[~known] = np.nan
+        return states
 
     @abstractmethod
     def _encode(self, x: Floats) -> Floats: ...
@@ -186,12 +209,40 @@ class Model(Embedding):
         Both ``samples`` and the result are live channels less ``offset``. Nothing is checked.
         """
 
-    def forecast(self, history: Any, horizon: int) -> Floats:
+    @property
+    def n_inputs(self) -> int:
+        """How many inputs drive the model."""
+        return 0
+
+    def response(self, inputs: Floats) -> Floats | float:
+        """What ``inputs`` ``(start, step, input)`` add to the result of ``continue_windows``."""
+        return 0.0
+
+    def innovations(self, recording: Recording) -> Floats:
+        """What drove the recording beyond the model, a row per sample; NaN without a window."""
+        return self._one_step_errors(recording)
+
+    def driven(self, history: Floats, innovations: Floats) -> Floats:
+        """The paths ``(path, step, live)`` that rows of ``innovations`` drive from ``history``.
+
+        Both ``history`` and the result are live channels less ``offset``. Inputs are zero.
+        """
+        length, count = self.history_length, len(history)
+        paths = np.concatenate([history, innovations], axis=1)
+        for step in range(innovations.shape[1]):
+            recent = paths[:, step : step + length].reshape(count * length, -1)
+            paths[:, step + length] += self.continue_windows(recent, np.arange(count) * length, 1)[
+                :, 0
+            ]
+        return paths[:, length:]
+
+    def forecast(self, history: Any, horizon: int, inputs: Any = None) -> Floats:
         """The next ``horizon`` samples, ``(..., horizon, channel)``, in the data's units.
 
         ``history`` is a recording or an array ``(..., time, channel)``; its last
-        ``history_length`` samples are used. A forecast that runs away from the data gives an
-        ``UnstableForecastWarning``, and one that overflows gives an error.
+        ``history_length`` samples are used. A model fitted with inputs needs ``inputs``, a row
+        per step, of which the first acts on the last known sample. A forecast that runs away
+        from the data gives an ``UnstableForecastWarning``, and one that overflows an error.
         """
         horizon = checked_horizon(horizon)
         recent = self._recent(history) - self.offset
@@ -204,22 +255,60 @@ class Model(Embedding):
         )
         samples = recent.reshape(count * length, recent.shape[-1])
         future = self.continue_windows(samples, np.arange(count) * length, horizon)
-        self._flag_runaway(future, max(self.spread, np.abs(samples).max(initial=0)))
+        usual = max(self.spread, np.abs(samples).max(initial=0))
+        if self.n_inputs or inputs is not None:
+            planned = self._planned(inputs, batch, horizon)
+            # Large inputs may rightly move the state far.
+            usual = max(usual, np.abs(self.response(planned.reshape(-1, 1, self.n_inputs))).max())
+            with np.errstate(invalid="ignore"):
+                future = future + self.response(planned)
+        self._flag_runaway(future, usual)
         return self.layout.widened(future + self.offset).reshape(
             *batch, horizon, len(self.layout.live)
         )
 
     def residuals(self, recording: Recording) -> Floats:
         """Each sample less its one-step forecast, ``(time, channel)``; NaN without a window."""
+        return self.in_channels_of(recording, self._one_step_errors(recording))
+
+    def in_channels_of(self, recording: Recording, values: Floats, dead: Any = np.nan) -> Floats:
+        """``(..., live)`` to ``(..., channel)``, in the recording's own order."""
+        order, values = self.layout.order_in(recording), self.layout.widened(values, dead)
+        return values if isinstance(order, slice) else values[..., np.argsort(order)]
+
+    def windows_in(self, recording: Recording) -> Windows:
+        """The recording's usable histories, each with the sample that follows it."""
+        (recording,) = as_recordings(recording)
+        self.layout.order_in(recording)
+        if recording.n_inputs != self.n_inputs and self.n_inputs:
+            raise ValueError(
+                f"the model has {self.n_inputs} inputs and the recording has {recording.n_inputs}"
+            )
+        return Windows.of([recording], self.layout, self.history_length + 1)
+
+    def _one_step_errors(self, recording: Recording) -> Floats:
+        windows, length = self.windows_in(recording), self.history_length
         errors = np.full((len(recording), self.layout.n_live), np.nan)
-        length = self.history_length
-        order = self.layout.order_in(as_recordings(recording)[0])
-        windows = Windows.of([recording], self.layout, length + 1)
         for rows, samples, starts in windows.placed_blocks(self.offset):
-            predicted = self.continue_windows(samples, starts, 1)[:, 0]
-            errors[rows][starts + length] = samples[starts + length] - predicted
-        errors = self.layout.widened(errors, dead=np.nan)
-        return errors if isinstance(order, slice) else errors[:, np.argsort(order)]
+            predicted = self.continue_windows(samples, starts, 1)
+            if self.n_inputs and recording.inputs is not None:
+                predicted += self.response(recording.inputs[rows][starts + length - 1, None])
+            errors[rows][starts + length] = samples[starts + length] - predicted[:, 0]
+        return errors
+
+    def _planned(self, inputs: Any, batch: tuple[int, ...], horizon: int) -> Floats:
+        """The inputs of a forecast, as ``(start, step, input)``."""
+        if not self.n_inputs:
+            raise ValueError("the model was fitted without inputs, so a forecast takes none")
+        wanted = (horizon, self.n_inputs)
+        planned = np.empty(0) if inputs is None else real_array(inputs)
+        planned = planned[:, None] if planned.ndim == 1 else planned
+        if planned.shape not in (wanted, (*batch, *wanted)) or not np.isfinite(planned).all():
+            raise ValueError(
+                f"the model was fitted with inputs, so a forecast needs finite inputs= of shape "
+                f"{wanted}: a row per step, the first acting on the last known sample"
+            )
+        return planned.reshape(-1, *wanted)
 
     def _recent(self, history: Any) -> Floats:
         """The live channels of the samples that a forecast starts from."""

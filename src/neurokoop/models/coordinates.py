@@ -11,8 +11,10 @@ from pydantic import Field
 from ..data.windows import Windows
 from ..numerics.arrays import Floats, Ints
 from ..numerics.basis import Axes, principal_axes, root_mean_square
+from ..numerics.recurrence import roll
 
 Count = Annotated[int, Field(strict=True, ge=1)]
+Whole = Annotated[int, Field(strict=True, ge=0)]
 Share = Annotated[float, Field(strict=True, gt=0, le=1)]
 FixedRank = Count | Share | Literal["channels"] | None
 Rank = FixedRank | Literal["auto"]
@@ -29,18 +31,31 @@ class Coordinates:
     encoder: Floats | None = None
     decoder: Floats | None = None
 
+    @property
+    def observed(self) -> int:
+        """How many of the first coordinates are linear in the channels."""
+        return self.size
+
+    def arrays(self) -> dict[str, Floats | None]:
+        return {"encoder": self.encoder, "decoder": self.decoder}
+
+    def only(self, columns: list[int]) -> "Coordinates":
+        assert self.encoder is not None and self.decoder is not None
+        if columns[-1] >= self.size:
+            raise ValueError(f"there is no component {columns[-1]}: the data have {self.size}")
+        return Coordinates(len(columns), self.encoder[:, columns], self.decoder[columns])
+
     def encode(self, x: Floats) -> Floats:
         return x if self.encoder is None else x @ self.encoder
 
     def decode(self, z: Floats) -> Floats:
         return z if self.decoder is None else z @ self.decoder
 
-    def remainder(self, x: Floats) -> Floats:
-        """What these coordinates leave out."""
-        return x - self.decode(self.encode(x))
-
     def blocks(self, windows: Windows, offset: Floats) -> Iterator[tuple[Floats, Ints]]:
-        return windows.blocks(offset, self.encoder)
+        return windows.blocks(offset, self.encoder, inputs=True)
+
+    def roll(self, operators: Floats, drive: Floats, history: Floats, horizon: int) -> Floats:
+        return roll(operators, drive, history, horizon)
 
 
 @dataclass(frozen=True)
@@ -63,6 +78,14 @@ class Cloud:
     @property
     def mixed_units(self) -> bool:
         return bool(self.sizes.max() > _MIXED_UNITS * self.sizes.min())
+
+    def needs_equalizing(self, rank: Rank) -> bool:
+        """By default: a count or a share is taken in the data's own units."""
+        return rank is None or (rank == "auto" and self.mixed_units)
+
+    def sample(self, most: int) -> Floats:
+        """At most that many samples, evenly spread."""
+        return np.concatenate(list(self.samples.thinned(most).first_samples(self.offset)))
 
     @property
     def scale(self) -> Floats:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -15,6 +16,7 @@ Blocks = Iterable[tuple[Floats, Ints]]
 
 _ALWAYS_FITS = 2**28
 _VALUES_PER_LOOP = 8192
+_FEW_WINDOWS = 128
 
 
 def require_memory(values: float, purpose: str, remedy: str) -> None:
@@ -34,7 +36,9 @@ def require_memory(values: float, purpose: str, remedy: str) -> None:
 
 def windows_at(samples: Floats, starts: Ints, length: int) -> Floats:
     """Copies of the windows that begin at ``starts``: ``(window, length, dimension)``."""
-    return samples[starts[:, None] + np.arange(length)]
+    if len(starts) < _FEW_WINDOWS:
+        return samples[starts[:, None] + np.arange(length)]
+    return np.moveaxis(sliding_window_view(samples, length, axis=0), -1, 1)[starts]
 
 
 def column_sums(samples: Floats) -> Floats:

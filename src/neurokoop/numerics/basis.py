@@ -17,6 +17,7 @@ Rows = Callable[[], Iterable[Floats]]
 _ACCURATE_SHARE = 1e-8
 _SVD_RESOLUTION = 1e-14
 _PARTIAL_EIGENPROBLEM, _THREADED_EIGENPROBLEM = 150, 800
+_DENSE_KERNEL = 8
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def principal_axes(rows: Rows, shape: tuple[int, int], rank: int | None, center:
     """The leading ``rank`` axes, or fewer where the numerical rank is lower.
 
     ``rank=None`` gives all that a Gram matrix resolves. An explicit rank that reaches
-    below that is taken from a QR decomposition, which resolves twice the digits.
+    below that takes a second pass, which resolves twice the digits.
     """
     count, dimension = shape
     require_memory(
@@ -52,10 +53,68 @@ def principal_axes(rows: Rows, shape: tuple[int, int], rank: int | None, center:
         f"finding the components of {count} samples in {dimension} channels",
         "use fewer channels",
     )
-    axes = _wide_axes(rows, rank, center) if count < dimension else _tall_axes(rows, rank, center)
-    if rank and (len(axes) < rank or axes.variances[-1] < _ACCURATE_SHARE * axes.variances[0]):
-        axes = axes_of_factor(triangular_factor(rows(), center), count).leading(rank)
+    if count < dimension:
+        axes = _wide_axes(rows, rank, center)
+        if rank and not is_accurate(axes, rank):
+            axes = _axes_of_factor(triangular_factor(rows(), center), count).leading(rank)
+        return axes
+    mean, gram = _mean_and_gram(rows, center)
+    axes = axes_of_gram(gram, rank)
+    if rank and not is_accurate(axes, rank):
+        axes = refined_axes((piece - mean for piece in rows()), gram).leading(rank)
     return axes
+
+
+def is_accurate(axes: Axes, rank: int) -> bool:
+    """Whether a Gram matrix has given ``rank`` axes with digits to spare."""
+    return len(axes) == rank and axes.variances[-1] >= _ACCURATE_SHARE * axes.variances[0]
+
+
+def refined_axes(pieces: Iterable[Floats], gram: Floats) -> Axes:
+    """All the axes of centred rows, to twice the digits that their ``gram`` matrix holds.
+
+    Along its eigenvectors the rows' weak columns are apart from their strong ones, so a second
+    Gram matrix, scaled, resolves them. That is as precise as QR, at the speed of products.
+    """
+    turn = np.linalg.eigh(gram)[1]
+    count, second = 0, np.zeros_like(gram)
+    for piece in pieces:
+        turned = piece @ turn
+        count, second = count + len(piece), second + turned.T @ turned
+    sizes = unit_if_zero(np.sqrt(second.diagonal()))
+    values, vectors = np.linalg.eigh(second / sizes / sizes[:, None])
+    factor = np.sqrt(np.maximum(values, 0))[:, None] * vectors.T * sizes
+    return _axes_of_factor(factor @ turn.T, count)
+
+
+def kernel_eigenvectors(kernel: Any, count: int) -> tuple[Floats, Floats]:
+    """The leading eigenpairs, but for the constant one, of the walk from points to landmarks and
+    back. The sparse ``kernel`` has rows that sum to one.
+
+    That walk is symmetric, so its stationary distribution is uniform. The eigenvectors, of unit
+    mean square, are ``kernel @`` the matrix returned, which also extends them to new points.
+    """
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    points, size = kernel.shape
+    visits = np.sqrt(kernel.sum(axis=0))
+    constant, scale = visits / np.sqrt(points), 1 / unit_if_zero(visits)
+
+    def there_and_back(vectors: Floats) -> Floats:
+        walked = scale * (kernel.T @ (kernel @ (scale * vectors).T)).T
+        return walked - np.multiply.outer(vectors @ constant, constant)
+
+    if size <= _DENSE_KERNEL * count:
+        values, vectors = np.linalg.eigh(there_and_back(np.eye(size)))
+    else:
+        walk = LinearOperator((size, size), there_and_back, dtype=float)
+        with _thread_pools().limit(limits=1):
+            start = np.random.default_rng(0).standard_normal(size)
+            values, vectors = eigsh(walk, count, which="LA", v0=start, tol=1e-10)
+    kept = np.argsort(-values)[:count]
+    kept = kept[values[kept] > _ACCURATE_SHARE]
+    extension = _signed(vectors[:, kept]) * scale[:, None] * np.sqrt(points / values[kept])
+    return np.minimum(values[kept], 1), extension
 
 
 def axes_of_gram(gram: Floats, rank: int | None) -> Axes:
@@ -70,7 +129,7 @@ def axes_of_gram(gram: Floats, rank: int | None) -> Axes:
     return Axes(_signed(vectors[:, kept]), values[kept], float(gram.trace()))
 
 
-def axes_of_factor(factor: Floats, count: int) -> Axes:
+def _axes_of_factor(factor: Floats, count: int) -> Axes:
     """The resolved axes of ``count`` rows, given their triangular factor."""
     _, singular, vectors = np.linalg.svd(factor, full_matrices=False)
     kept = singular > _SVD_RESOLUTION * singular[0]
@@ -102,7 +161,7 @@ def _thread_pools() -> Any:
     return ThreadpoolController()
 
 
-def _tall_axes(rows: Rows, rank: int | None, center: bool) -> Axes:
+def _mean_and_gram(rows: Rows, center: bool) -> tuple[Floats, Floats]:
     pieces = iter(rows())
     piece = next(pieces)
     count, sums, gram = len(piece), column_sums(piece), piece.T @ piece
@@ -113,7 +172,7 @@ def _tall_axes(rows: Rows, rank: int | None, center: bool) -> Axes:
     if center:
         gram -= np.outer(sums, sums / count)
     gram /= count
-    return axes_of_gram(gram, rank)
+    return sums / count * center, gram
 
 
 def _wide_axes(rows: Rows, rank: int | None, center: bool) -> Axes:

@@ -1,12 +1,16 @@
 """Moments of windows of a series, streamed without building the lagged design matrix."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .arrays import Blocks, Floats, Ints, column_sums, require_memory, windows_at
+from .least_squares import solve_normal_equations
 
 _EDGES_PER_PRODUCT = 512
+_CONSTANT = 1e-12
 
 
 @dataclass(frozen=True)
@@ -18,15 +22,59 @@ class Moments:
     """``(length, dimension)``."""
     products: Floats
     """``(leading, dimension, length, dimension)``: mean products of leading positions with all."""
+    inputs: int = 0
+    """How many of the last coordinates are known inputs, and not state."""
 
-    def restricted(self, dimension: int) -> "Moments":
-        """The moments of the first ``dimension`` coordinates."""
-        kept = slice(dimension)
-        return Moments(self.count, self.means[:, kept], self.products[:, kept, :, kept])
+    @classmethod
+    def pooled(cls, parts: Sequence["Moments"], repeats: ArrayLike = 1) -> "Moments":
+        """The moments of all the windows of ``parts``, each taken ``repeats`` times."""
+        counts = np.multiply([part.count for part in parts], repeats)
+        used = [
+            (count / counts.sum(), part) for count, part in zip(counts, parts, strict=True) if count
+        ]
+        if len(used) == 1:
+            return used[0][1]
+        means, products = np.zeros_like(parts[0].means), np.zeros_like(parts[0].products)
+        for share, part in used:
+            means += share * part.means
+            products += share * part.products
+        return cls(int(counts.sum()), means, products, parts[0].inputs)
+
+    @property
+    def size(self) -> int:
+        """The number of state coordinates."""
+        return self.means.shape[1] - self.inputs
+
+    def restricted(self, size: int) -> "Moments":
+        """The moments of the first ``size`` state coordinates, and of the inputs."""
+        kept = np.r_[:size, self.size : self.means.shape[1]] if self.inputs else slice(size)
+        return replace(self, means=self.means[:, kept], products=self.products[:, kept][..., kept])
+
+    def shortened(self, length: int) -> "Moments":
+        """The moments of the first ``length`` positions."""
+        return replace(self, means=self.means[:length], products=self.products[:length, :, :length])
 
     def covariance(self) -> Floats:
         """``products`` about the mean of each position."""
         return self.products - np.multiply.outer(self.means[: len(self.products)], self.means)
+
+    def given_inputs(self, center: bool) -> tuple[Floats, Floats]:
+        """The state's products, less what the inputs at the last position but one explain; and
+        the regression on those inputs, ``(input, length, size)``.
+
+        A regression on such products is that on state and inputs together (Frisch and Waugh).
+        """
+        products = self.covariance() if center else self.products.copy()
+        length, size = len(self.means), self.size
+        if not self.inputs:
+            return products, np.zeros((0, length, size))
+        of_inputs = products[length - 2, size:]
+        squares = self.products[length - 2, size:, -2, size:].diagonal()
+        varying = (of_inputs[:, -2, size:].diagonal() > _CONSTANT * squares)[:, None]
+        cross = of_inputs[:, :, :size].reshape(self.inputs, -1) * varying
+        effects = solve_normal_equations(of_inputs[:, -2, size:] * varying * varying.T, cross)[0]
+        explained = (cross.T @ effects).reshape(length, size, length, size)[: len(products)]
+        return products[:, :size, :, :size] - explained, effects.reshape(-1, length, size)
 
 
 def lagged_moments(blocks: Blocks, length: int, leading: int, dimension: int) -> Moments:
@@ -52,7 +100,7 @@ def lagged_moments(blocks: Blocks, length: int, leading: int, dimension: int) ->
         sums[0] += column_sums(oldest)
         for lag in range(length):
             products[0, :, lag] += oldest.T @ samples[first + lag : stop + lag]
-        ends = _stretch_ends(starts)
+        ends = stretch_ends(starts)
         for begin in range(0, ends.shape[1], _EDGES_PER_PRODUCT):
             dropped, added = ends[:, begin : begin + _EDGES_PER_PRODUCT]
             edge = np.stack([windows_at(samples, at, length - 1) for at in (dropped, added)])
@@ -79,7 +127,7 @@ def _only_rows(samples: Floats, starts: Ints) -> Floats:
     return span * weights
 
 
-def _stretch_ends(starts: Ints) -> Ints:
+def stretch_ends(starts: Ints) -> Ints:
     """The first start of each unbroken stretch, and one past its last: ``(2, stretch)``."""
     breaks = np.flatnonzero(np.diff(starts) > 1)
     return np.stack([starts[np.append(0, breaks + 1)], starts[np.append(breaks, -1)] + 1])

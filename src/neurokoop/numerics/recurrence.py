@@ -1,5 +1,7 @@
 """Linear recurrences ``z(t + 1) = intercept + sum_k operators[k] @ z(t - k)``."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .arrays import Complexes, Floats
@@ -8,20 +10,31 @@ _LARGEST_EXACT_RADIUS = 300
 _POWER_STEPS, _POWER_ROUNDS = 32, 32
 
 
-def roll(operators: Floats, intercept: Floats | float, history: Floats, horizon: int) -> Floats:
+def roll(
+    operators: Floats,
+    intercept: Floats | float,
+    history: Floats,
+    horizon: int,
+    after_step: Callable[[Floats], Floats] | None = None,
+) -> Floats:
     """Continue ``history`` ``(batch, order, dimension)`` for ``horizon`` steps.
 
-    An unstable recurrence may overflow; callers check the result.
+    ``intercept`` may differ by batch and step, and so carry inputs or noise. ``after_step`` remakes
+    each new state. An unstable recurrence may overflow; callers check the result.
     """
     order, dimension, _ = operators.shape
     stacked = operators[::-1].transpose(0, 2, 1).reshape(order * dimension, dimension)
-    states = np.empty((len(history), (order + horizon) * dimension))
-    states[:, : order * dimension] = history.reshape(len(history), order * dimension)
+    path = np.empty((len(history), order + horizon, dimension))
+    path[:, :order], path[:, order:] = history, intercept
+    flat = path.reshape(len(history), (order + horizon) * dimension)
     with np.errstate(over="ignore", invalid="ignore"):
         for step in range(horizon):
-            begin, end = step * dimension, (step + order) * dimension
-            np.add(states[:, begin:end] @ stacked, intercept, out=states[:, end : end + dimension])
-    return states[:, order * dimension :].reshape(len(history), horizon, dimension)
+            path[:, order + step] += (
+                flat[:, step * dimension : (step + order) * dimension] @ stacked
+            )
+            if after_step:
+                path[:, order + step] = after_step(path[:, order + step])
+    return path[:, order:]
 
 
 def companion(operators: Floats) -> Floats:
@@ -84,3 +97,10 @@ def eigenmodes(
     unbalanced = (np.einsum("ms,ms->m", weighted, left) * (patterns**2).sum(axis=0)).real
     power = np.where(values.imag == 0, power, 2 * (power + unbalanced))
     return values, patterns, np.maximum(power, 0)
+
+
+def term_sizes(operators: Floats, covariance: Floats, metric: Floats) -> Floats:
+    """The root mean square of ``operators[..., k] @ z`` for each ``k``, where ``z`` has that
+    ``covariance`` and a squared length of ``z @ metric @ z``."""
+    squares = (metric @ operators * (operators @ covariance[..., None, :, :])).sum(axis=(-2, -1))
+    return np.sqrt(np.maximum(squares, 0))

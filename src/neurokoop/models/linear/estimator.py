@@ -1,8 +1,9 @@
 """What the linear estimators share: a basis, and one regression on lagged moments."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -11,7 +12,7 @@ from ...data.layout import Layout
 from ...data.recording import Recording
 from ...data.windows import Windows
 from ...numerics import least_squares
-from ...numerics.arrays import Floats
+from ...numerics.arrays import Blocks, Floats
 from ...numerics.moments import Moments, lagged_moments
 from ..base import DirectEstimator
 from ..coordinates import Cloud, Coordinates, Rank
@@ -24,8 +25,16 @@ Amount = Annotated[float, Field(ge=0, le=1)] | Literal["auto"]
 _ACCURATE_CONDITION = 1e7
 
 
+class Recurrence(NamedTuple):
+    operators: Floats
+    intercept: Floats
+    control: Floats
+
+
 class LinearEstimator(DirectEstimator):
     """Regresses the later samples of each window on its first ``regressors``."""
+
+    fitted: ClassVar[type[LinearModel]] = LinearModel
 
     rank: Rank = "auto"
     """How many principal components to keep: a count; a share of the variance, above 0 and up
@@ -52,6 +61,15 @@ class LinearEstimator(DirectEstimator):
         return 1
 
     @property
+    def window_length(self) -> int:
+        return self.history_length + 1
+
+    @property
+    def _forecaster(self) -> Self:
+        """The estimator whose forecasts choose the open settings."""
+        return self
+
+    @property
     def asked_fade(self) -> Any:
         """``fade``, with its default filled in."""
         if self.fade is None:
@@ -62,68 +80,96 @@ class LinearEstimator(DirectEstimator):
     def _operators(self, coefficients: Floats, fade: float) -> Floats:
         """The recurrence, from coefficients ``(regressor, latent, target, latent)``."""
 
-    def settled_for(self, cohort: Sequence[Recording]) -> Self:
-        length = self.history_length + 1
-        windows = [Windows.of([each], Layout.shared_by([each]), length) for each in cohort]
-        return self.replace(**tuning.choose_for_cohort(self, windows))
+    def settled_for(self, cohort: Sequence[Recording], most: int | None = None) -> Self:
+        tuned = self._forecaster
+        windows = [
+            Windows.of([each], self._narrowed(Layout.shared_by([each])), tuned.window_length)
+            for each in cohort
+        ]
+        return self.replace(**tuning.choose_for_cohort(tuned, windows, most))
 
     def restore(self, layout: Layout, arrays: Mapping[str, Any]) -> LinearModel:
-        return LinearModel(self, layout, **arrays)
+        return self.fitted(self, layout, **arrays)
 
     def _fit(self, recordings: list[Recording], layout: Layout) -> LinearModel:
-        windows = self._usable_windows(recordings, layout, self.history_length + 1)
+        windows = self._usable_windows(recordings, layout, self.window_length)
         if isinstance(self.rank, int):
-            self._require_support(windows, self.rank)
-        return self.replace(**tuning.choose(self, windows))._fit_settled(windows, self)
+            self.require_support(windows, self.rank)
+        tuned = self._forecaster
+        pairs = windows if tuned is self else Windows.of(recordings, layout, tuned.window_length)
+        return self.replace(**tuning.choose(tuned, pairs))._fit_settled(windows, self)
 
     def _fit_settled(self, windows: Windows, asked: Self) -> LinearModel:
         cloud = self.cloud(windows, bool(self.equalize))
-        assert self.rank != "auto"
-        coordinates = cloud.coordinates(self.rank, most=len(windows) - self.center)
+        coordinates = self.coordinates(cloud, most=len(windows) - self.center)
         if self.rank != "channels" or self.shrink == 0:
-            self._require_support(windows, coordinates.size)
+            self.require_support(windows, coordinates.size)
         moments = self.moments(windows, coordinates, cloud.offset)
-        coefficients, condition = self._regress(moments, self.shrink, self.fade)
+        products, effects = moments.given_inputs(self.center)
+        coefficients, condition = self._regress(products, self.shrink, self.fade)
         if condition > _ACCURATE_CONDITION and self.shrink == 0 and not self._is_ridge(self.fade):
-            rows = least_squares.flat_windows(
-                coordinates.blocks(windows, cloud.offset), windows.length
-            )
-            factor = least_squares.triangular_factor(rows, self.center)
-            flat = least_squares.solve_triangular_factor(factor, self.regressors * coordinates.size)
-            coefficients = flat.reshape(coefficients.shape)
+            blocks = coordinates.blocks(windows, cloud.offset)
+            coefficients = self._regress_precisely(blocks, effects).reshape(coefficients.shape)
         settled = self._stabilized(coefficients) if asked.asked_fade == "auto" else self
-        operators = settled._operators(coefficients, settled.fade)
-        state = self.regressors * coordinates.size
-        return LinearModel(
+        operators, intercept, control = settled._completed(
+            coefficients, moments, effects, settled.fade
+        )
+        state, size = slice(self.regressors), coordinates.size
+        covariance = moments.covariance()[state, :size, state, :size]
+        return self.fitted(
             settled,
             windows.layout,
             np.ascontiguousarray(operators),
-            self._intercept(operators, moments),
-            moments.covariance()[:, :, : self.regressors].reshape(state, state).copy(),
-            coordinates.encoder,
-            coordinates.decoder,
+            intercept,
+            covariance.reshape(self.regressors * size, -1).copy(),
+            control=control if moments.inputs else None,
+            **coordinates.arrays(),
         )
+
+    def coordinates(self, cloud: Cloud, most: int) -> Coordinates:
+        """Those that a settled ``rank`` asks for."""
+        assert self.rank != "auto"
+        return cloud.coordinates(self.rank, most)
 
     def cloud(self, windows: Windows, equalize: bool) -> Cloud:
         """Every sample that some forecast starts from."""
         return Cloud(windows.sample_windows(self.history_length), self.center, equalize)
 
     def moments(self, windows: Windows, coordinates: Coordinates, offset: Floats) -> Moments:
+        inputs = windows.n_inputs
+        leading = windows.length - 1 if inputs else self.regressors
         blocks = coordinates.blocks(windows, offset)
-        return lagged_moments(blocks, windows.length, self.regressors, coordinates.size)
+        moments = lagged_moments(blocks, windows.length, leading, coordinates.size + inputs)
+        return replace(moments, inputs=inputs)
+
+    def block_moments(self, model: LinearModel, recording: Recording, count: int) -> list[Moments]:
+        windows = Windows.of([recording], model.layout, self.window_length)
+        self._require_windows(windows, 2 * count, "use fewer blocks, or more data")
+        return [
+            self.moments(each, model.coordinates, model.offset) for each in windows.split(count)
+        ]
 
     def windows_needed(self, rank: int, shrink: Any) -> int:
         """The fewest windows that determine the fit."""
         return (rank * self.regressors if shrink == 0 else rank) + self.center
 
-    def recurrence(self, moments: Moments, shrink: float, fade: float) -> tuple[Floats, Floats]:
-        """Operators and intercept from moments alone."""
-        operators = self._operators(self._regress(moments, shrink, fade)[0], fade)
-        return operators, self._intercept(operators, moments)
+    def recurrence(self, moments: Moments, shrink: float, fade: float) -> Recurrence:
+        """The fit, from moments alone."""
+        products, effects = moments.given_inputs(self.center)
+        return self._completed(self._regress(products, shrink, fade)[0], moments, effects, fade)
 
-    def _require_support(self, windows: Windows, rank: int) -> None:
-        needed = self.windows_needed(rank, self.shrink)
+    def operators_from(self, moments: Moments) -> Floats:
+        """Those of the settled fit."""
+        products = moments.given_inputs(self.center)[0]
+        return self._operators(self._regress(products, self.shrink, self.fade)[0], self.fade)
+
+    def require_support(self, windows: Windows, rank: int) -> None:
+        needed = self.windows_needed(rank, self.shrink) + windows.n_inputs
         self._require_windows(windows, needed, f"lower the rank from {rank}, or pool recordings")
+
+    def _narrowed(self, layout: Layout) -> Layout:
+        """``layout``, with only the channels that make the state left live."""
+        return layout
 
     def _is_ridge(self, fade: float) -> bool:
         return self.regressors > 1 and fade > 0
@@ -132,8 +178,8 @@ class LinearEstimator(DirectEstimator):
         """These settings, changed if need be so that forecasts do not grow without cause."""
         return self
 
-    def _regress(self, moments: Moments, shrink: float, fade: float) -> tuple[Floats, float]:
-        products = moments.covariance() if self.center else moments.products.copy()
+    def _regress(self, products: Floats, shrink: float, fade: float) -> tuple[Floats, float]:
+        """Coefficients, and the condition number met. ``products`` is overwritten."""
         order, size = products.shape[:2]
         own = np.arange(size)
         if shrink:
@@ -155,9 +201,31 @@ class LinearEstimator(DirectEstimator):
             solved, condition = least_squares.solve_normal_equations(gram, cross)
         return (solved * weights).reshape(order, size, -1, size), condition
 
-    def _intercept(self, operators: Floats, moments: Moments) -> Floats:
-        past = moments.means[-2::-1]
-        return (moments.means[-1] - np.einsum("kij,kj->i", operators, past)) * self.center
+    def _regress_precisely(self, blocks: Blocks, effects: Floats) -> Floats:
+        """The textbook regression by QR, with what the inputs explain taken from each window."""
+        inputs, length, size = effects.shape
+
+        def rows() -> Iterator[Floats]:
+            for flat in least_squares.flat_windows(blocks, length):
+                if inputs:
+                    both = flat.reshape(len(flat), length, -1)
+                    states = both[:, :, :size] - np.tensordot(both[:, -2, size:], effects, 1)
+                    flat = states.reshape(len(flat), -1)
+                yield flat
+
+        factor = least_squares.triangular_factor(rows(), self.center)
+        return least_squares.solve_triangular_factor(factor, self.regressors * size)
+
+    def _completed(
+        self, coefficients: Floats, moments: Moments, effects: Floats, fade: float
+    ) -> Recurrence:
+        operators, size = self._operators(coefficients, fade), moments.size
+        # What the operators leave of the last position, in the means and in each input's effect.
+        both = np.concatenate([moments.means[None, :, :size], effects])
+        past = both[:, -2::-1][:, : len(operators)]
+        left = both[:, -1] - np.einsum("kij,ukj->ui", operators, past)
+        intercept = (left[0] - moments.means[-2, size:] @ left[1:]) * self.center
+        return Recurrence(operators, intercept, left[1:].T.copy())
 
 
 class ShrunkEstimator(LinearEstimator):

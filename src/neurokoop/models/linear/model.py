@@ -1,13 +1,16 @@
 """A fitted linear recurrence in linear coordinates."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from ...data.recording import Recording
 from ...data.spectrum import Spectrum
 from ...numerics import recurrence
-from ...numerics.arrays import Floats, Ints, windows_at
+from ...numerics.arrays import Complexes, Floats, Ints, windows_at
+from ...numerics.moments import Moments
 from ..base import Model
 from ..coordinates import Coordinates
 
@@ -26,21 +29,23 @@ class LinearModel(Model):
     """In the training data, of the stacked state whose modes make the spectrum."""
     encoder: Floats | None = None
     decoder: Floats | None = None
+    control: Floats | None = None
+    """``(latent, input)``: a step adds ``control @ u(t)``."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        size, live = len(self.intercept), self.layout.n_live
-        identity = np.broadcast_to(0, (size, size))
-        encoder = identity if self.encoder is None else self.encoder
-        decoder = identity if self.decoder is None else self.decoder
+        size, live = self.latent, self.layout.n_live
         state = self.estimator.regressors * size
-        if (self.operators.shape, self.covariance.shape, encoder.shape, decoder.shape) != (
-            (self.history_length, size, size),
-            (state, state),
-            (live, size),
-            (size, live),
-        ):
+        shapes = [
+            (self.operators.shape, (self.history_length - self.delays + 1, size, size)),
+            (self.covariance.shape, (state, state)),
+            (self.readout.shape, (size, live)),
+            ((size, 0) if self.control is None else self.control.shape, (size, self.n_inputs)),
+        ]
+        if any(found != expected for found, expected in shapes):
             raise ValueError("the model's arrays do not fit together")
+        # Running it once shows whether the rest do.
+        self._decode(self._encode(np.zeros((self.delays, live))))
 
     @property
     def latent(self) -> int:
@@ -57,13 +62,22 @@ class LinearModel(Model):
         return float(self.estimator.shrink)
 
     @property
+    def n_inputs(self) -> int:
+        return 0 if self.control is None else self.control.shape[-1]
+
+    @property
     def offset(self) -> Floats:
         return super().offset * self.estimator.center
 
     @cached_property
+    def readout(self) -> Floats:
+        """``(latent, live)``: the change in the channels for a change in the state."""
+        return self.coordinates.decode(np.eye(self.latent))
+
+    @cached_property
     def spread(self) -> float:
         newest = self.covariance[-self.latent :, -self.latent :]
-        readout = self._readout
+        readout = self.readout
         return float(np.sqrt(np.abs((newest @ readout * readout).sum(axis=0)).max()))
 
     @cached_property
@@ -78,14 +92,14 @@ class LinearModel(Model):
             f"Shrinkage ({self.shrink:g}) weakens rotation between coordinates, and so lowers "
             "frequencies. For the spectrum alone, use shrink=0."
         )
-        return [unstable] * (not self.stable) + [shrunk] * (self.shrink > 0)
+        return [unstable] * (not self.stable) + [shrunk] * (self.shrink > 0 and self.latent > 1)
 
     @cached_property
     def spectrum(self) -> Spectrum:
-        operators = recurrence.without_trailing_zeros(self.operators[: self.estimator.regressors])
-        state = slice(-len(operators) * self.latent, None)
+        matrix = self._step_matrix(self.operators)
+        state = slice(-len(matrix), None)
         values, patterns, power = recurrence.eigenmodes(
-            recurrence.companion(operators), self.covariance[state, state], self._readout
+            matrix, self.covariance[state, state], self.readout
         )
         return Spectrum.ordered(values, self.layout.widened(patterns.T, dead=0).T, power, self.dt)
 
@@ -93,37 +107,93 @@ class LinearModel(Model):
     def kernel_norms(self) -> Floats:
         """The size of each operator's term in the data: the root mean square of what it adds."""
         newest = self.covariance[-self.latent :, -self.latent :]
-        metric = self._readout @ self._readout.T
-        squares = (metric @ self.operators * (self.operators @ newest)).sum(axis=(1, 2))
-        return np.sqrt(np.maximum(squares, 0))
+        return recurrence.term_sizes(self.operators, newest, self.readout @ self.readout.T)
 
     def continue_windows(self, samples: Floats, starts: Ints, horizon: int) -> Floats:
-        states, order = self._encode(samples), self.history_length
+        states, order = self._encode(samples), len(self.operators)
         future = np.empty((len(starts), horizon, self.latent))
         step = max(_VALUES_PER_BATCH // ((order + horizon) * self.latent), 1)
         for begin in range(0, len(starts), step):
-            history = windows_at(states, starts[begin : begin + step], order)
-            future[begin : begin + step] = recurrence.roll(
-                self.operators, self.intercept, history, horizon
-            )
-        with np.errstate(over="ignore", invalid="ignore"):
-            flat = self._decode(future.reshape(-1, self.latent))
-        future = flat.reshape(len(starts), horizon, self.layout.n_live)
+            history = self._histories(states, starts[begin : begin + step])
+            future[begin : begin + step] = self._roll(history, self.intercept, horizon)
+        future = self._decoded_paths(future)
         if decay := self.estimator.remainder:
-            rest = self._coordinates.remainder(samples[starts + order - 1])
+            newest = starts + self.history_length - 1
+            rest = samples[newest] - self._decode(states[newest])
             future += rest[:, None] * decay ** np.arange(1, horizon + 1)[:, None]
         return future
 
+    def response(self, inputs: Floats) -> Floats | float:
+        if self.control is None:
+            return 0.0
+        at_rest = np.zeros((len(inputs), len(self.operators), self.latent))
+        return self._decoded_paths(self._roll(at_rest, inputs @ self.control.T, inputs.shape[1]))
+
+    def innovations(self, recording: Recording) -> Floats:
+        """The force on the state, and then what the state leaves out of each sample."""
+        both = np.full((len(recording), self.latent + self.layout.n_live), np.nan)
+        for rows, samples, history, now in self._steps(recording):
+            force = now - self._roll(history, self._drive(recording, rows - 1)[:, None], 1)[:, 0]
+            both[rows] = np.hstack([force, samples - self._decode(now)])
+        return both
+
+    def driven(self, history: Floats, innovations: Floats) -> Floats:
+        force, rest = innovations[..., : self.latent], innovations[..., self.latent :]
+        states = self._encode(history)[:, self.delays - 1 :]
+        with np.errstate(invalid="ignore"):
+            return (
+                self._decoded_paths(self._roll(states, self.intercept + force, rest.shape[1]))
+                + rest
+            )
+
+    def block_moments(self, recording: Recording, count: int) -> list[Moments]:
+        """The moments, in this model's coordinates, of ``count`` consecutive blocks of windows."""
+        self.windows_in(recording)
+        return self.estimator.block_moments(self, recording, count)
+
+    def refitted_eigenvalues(self, moments: Moments) -> Complexes:
+        """Those that the same estimator finds from ``moments`` in this model's coordinates."""
+        operators = self.estimator.operators_from(moments)
+        return np.linalg.eigvals(self._step_matrix(operators)).astype(complex)
+
+    def _step_matrix(self, operators: Floats) -> Floats:
+        """The matrix whose modes make the spectrum."""
+        regressed = operators[: self.estimator.regressors]
+        return recurrence.companion(recurrence.without_trailing_zeros(regressed))
+
+    def _steps(self, recording: Recording) -> Iterator[tuple[Ints, Floats, Floats, Floats]]:
+        """In batches, for each sample with a usable history: its row, its live channels less
+        ``offset``, the states before it, and its own state."""
+        step = max(_VALUES_PER_BATCH // (len(self.operators) * self.latent), 1)
+        for rows, samples, starts in self.windows_in(recording).placed_blocks(self.offset):
+            states = self._encode(samples)
+            for batch in np.split(starts, np.arange(step, len(starts), step)):
+                now = batch + self.history_length
+                yield rows.start + now, samples[now], self._histories(states, batch), states[now]
+
+    def _drive(self, recording: Recording, rows: Ints) -> Floats:
+        """What the step from each of these samples adds, whatever the state."""
+        if self.control is None or recording.inputs is None:
+            return self.intercept[None]
+        return self.intercept + recording.inputs[rows] @ self.control.T
+
+    def _histories(self, states: Floats, starts: Ints) -> Floats:
+        return windows_at(states, starts + self.delays - 1, len(self.operators))
+
+    def _roll(self, history: Floats, drive: Floats, horizon: int) -> Floats:
+        return self.coordinates.roll(self.operators, drive, history, horizon)
+
+    def _decoded_paths(self, paths: Floats) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            flat = self._decode(paths.reshape(-1, self.latent))
+        return flat.reshape(*paths.shape[:2], self.layout.n_live)
+
     @property
-    def _coordinates(self) -> Coordinates:
+    def coordinates(self) -> Coordinates:
         return Coordinates(self.latent, self.encoder, self.decoder)
 
-    @property
-    def _readout(self) -> Floats:
-        return np.eye(self.latent) if self.decoder is None else self.decoder
-
     def _encode(self, x: Floats) -> Floats:
-        return self._coordinates.encode(x)
+        return self.coordinates.encode(x)
 
     def _decode(self, z: Floats) -> Floats:
-        return self._coordinates.decode(z)
+        return self.coordinates.decode(z)

@@ -9,10 +9,12 @@ class VAR(ShrunkEstimator):
     """The best linear forecast from the last ``lags`` samples together.
 
     Its spectrum is that of the whole recurrence, so it finds oscillations in a single channel.
+    Any ``Recording.inputs`` act on the newest sample, as in DMD with control.
     """
 
     name = "var"
     positional = ("lags",)
+    takes_inputs = True
 
     lags: Count
     """How many past samples a forecast uses: 1 or more."""

@@ -1,0 +1,176 @@
+"""Forecast error on a held-out block of the training data, for any choice of settings."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ...data.windows import Windows
+from ...numerics.arrays import Floats
+from ...numerics.moments import Moments
+from ..coordinates import Coordinates
+
+if TYPE_CHECKING:
+    from .estimator import LinearEstimator
+
+COUNT = 4
+FEWEST_WINDOWS = 8
+HORIZON = 4
+ENOUGH_HELD_OUT = 2000
+"""Folds stop being added once this many held-out windows have been scored."""
+LARGEST_STATE = 3072
+
+_HELD_OUT_VALUES = 2**23
+_LARGEST_RANK = 512
+_ROUNDING, _NOTHING_LEFT = 1e-13, 1e-10
+
+
+class Choice(NamedTuple):
+    rank: Any
+    shrink: float
+    fade: float
+
+
+def folds_of(
+    estimator: "LinearEstimator", windows: Windows, equalize: bool, sharing: int
+) -> list["Fold"]:
+    """As many as are needed, when ``sharing`` sets of windows are scored together."""
+    if len(windows) < FEWEST_WINDOWS:
+        return []
+    folds: list[Fold] = []
+    held_out = 0
+    for training, test in reversed(windows.folds(COUNT)):
+        fold = Fold(estimator, training, test, equalize)
+        if fold.components.size:
+            folds.append(fold)
+            held_out += len(test)
+        if held_out * sharing >= ENOUGH_HELD_OUT:
+            break
+    return folds
+
+
+def scored_windows(test: Windows, horizon: int) -> Windows:
+    """Enough of ``test`` to score, lengthened toward ``horizon`` while half of them remain."""
+    longer = (test.lengthened(extra) for extra in reversed(range(horizon)))
+    test = next(each for each in longer if 2 * len(each) >= len(test))
+    most = _HELD_OUT_VALUES // (test.length * test.layout.n_live)
+    return test.thinned(min(max(most, 16), ENOUGH_HELD_OUT // 2))
+
+
+def loss_of(errors: Floats, total: Floats) -> Floats:
+    """The log of relative error ``(..., horizon)``, averaged with most weight on the first."""
+    weights = 1 / np.arange(1, len(total) + 1) ** 2
+    with np.errstate(over="ignore", invalid="ignore"):
+        losses = np.log(errors / np.where(total > 0, total, np.inf) + _ROUNDING) @ weights
+    return np.where(np.isfinite(losses), losses / weights.sum(), np.inf)
+
+
+def squares(values: Floats) -> Floats:
+    """``(window, horizon, channel)`` to a sum for each horizon."""
+    return np.einsum("whc,whc->h", values, values)
+
+
+class Fold:
+    """One split. Components too are learned without the held-out block."""
+
+    def __init__(
+        self, estimator: "LinearEstimator", training: Windows, test: Windows, equalize: bool
+    ) -> None:
+        self.estimator, self.training = estimator, training
+        self.cloud = estimator.cloud(training, equalize)
+        # A memory can be good for one step and unstable after it, so it is scored further ahead.
+        self.test = scored_windows(test, HORIZON if estimator.history_length > 1 else 1)
+
+    @cached_property
+    def components(self) -> Coordinates:
+        """The widest coordinates considered; lower ranks are their leading columns."""
+        most = len(self.training) - self.estimator.center
+        if self.estimator.rank == "auto":
+            most = min(most, _LARGEST_RANK, max(LARGEST_STATE // self.estimator.regressors, 1))
+            return self.cloud.along(self.cloud.axes().leading(most))
+        return self.estimator.coordinates(self.cloud, most)
+
+    @cached_property
+    def channels_are_worth_trying(self) -> bool:
+        """Only a fit that is short of data gains from shrinking in the channels' own axes."""
+        channels = self.training.layout.n_live
+        state = channels * self.estimator.regressors
+        small = 1 < channels <= _LARGEST_RANK and state <= LARGEST_STATE
+        return small and len(self.training) < 50 * state
+
+    @cached_property
+    def _gathered(self) -> list[Floats]:
+        both = self.test.gathered(self.cloud.offset, inputs=True)
+        return np.split(both, [self.test.layout.n_live], axis=2)
+
+    @property
+    def _held_out(self) -> Floats:
+        return self._gathered[0]
+
+    @cached_property
+    def _in_components(self) -> tuple[Moments, Floats]:
+        return self._seen_in(self.components)
+
+    @cached_property
+    def _in_channels(self) -> tuple[Moments, Floats]:
+        return self._seen_in(Coordinates(self.training.layout.n_live))
+
+    @cached_property
+    def _total(self) -> Floats:
+        return squares(self._held_out[:, self.estimator.history_length :] / self.cloud.scale)
+
+    def _seen_in(self, coordinates: Coordinates) -> tuple[Moments, Floats]:
+        windows, length, channels = self._held_out.shape
+        states = coordinates.encode(self._held_out.reshape(-1, channels))
+        moments = self.estimator.moments(self.training, coordinates, self.cloud.offset)
+        return moments, states.reshape(windows, length, -1)
+
+    def remainder(self, rank: int) -> tuple[Floats, Floats]:
+        """For what ``rank`` components leave out of the held-out data: the share that lasts a
+        step, and the error that forecasting so would save at each horizon."""
+        rank = min(rank, self.components.observed)
+        states = self._in_components[1][:, self.estimator.history_length - 1 :, :rank]
+        lasting = self._lasting - _products_with_first(states)
+        if lasting[0] <= _NOTHING_LEFT * self._lasting[0]:
+            return np.zeros(1), np.zeros(1)
+        decay = np.clip(lasting[1] / lasting[0], 0, 1) ** np.arange(1, len(lasting))
+        return decay[:1], decay * (2 * lasting[1:] - decay * lasting[0])
+
+    @cached_property
+    def _lasting(self) -> Floats:
+        newest = self.estimator.history_length - 1
+        return _products_with_first(self._held_out[:, newest:] / self.cloud.scale)
+
+    def losses(self, choice: Choice, history: int | None = None) -> Floats:
+        """With the remainder forecast as its mean, and as fading; from a shorter ``history``."""
+        channels = choice.rank == "channels" and self.estimator.rank == "auto"
+        coordinates = Coordinates(self.training.layout.n_live) if channels else self.components
+        moments, states = self._in_channels if channels else self._in_components
+        rank = coordinates.size
+        if self.estimator.rank == "auto" and not channels:
+            rank = min(rank, choice.rank)
+        needed = self.estimator.windows_needed(rank, choice.shrink)
+        if choice.shrink == 0 and needed > moments.count and needed > 1 + self.estimator.regressors:
+            return np.full(2, np.inf)
+        order, observed = self.estimator.history_length, min(rank, coordinates.observed)
+        if history:
+            moments = moments.shortened(history + 1)
+        operators, drive, control = self.estimator.recurrence(
+            moments.restricted(rank), choice.shrink, choice.fade
+        )
+        if moments.inputs:
+            drive = drive + self._gathered[1][:, order - 1 : -1] @ control.T
+        past, truth = states[:, order - len(operators) : order, :rank], states[:, order:, :observed]
+        with np.errstate(over="ignore", invalid="ignore"):
+            errors = (
+                coordinates.roll(operators, drive, past, truth.shape[1])[..., :observed] - truth
+            )
+            if coordinates.encoder is None:
+                return np.tile(loss_of(squares(errors / self.cloud.scale), self._total), 2)
+            left = self._total - squares(truth)
+            left = np.stack([left, left - self.remainder(rank)[1]])
+            return loss_of(squares(errors) + np.maximum(left, 0), self._total)
+
+
+def _products_with_first(values: Floats) -> Floats:
+    return np.einsum("whc,wc->h", values, values[:, 0])
