@@ -4,6 +4,11 @@ from typing import Any, ClassVar, Self
 
 import pydantic
 
+one_or_more = pydantic.BeforeValidator(
+    lambda given: (given,) if isinstance(given, int | float | str) else given
+)
+"""Lets a single value stand for a tuple of one."""
+
 
 class Settings(pydantic.BaseModel):
     """Base of every estimator and step. A bad value raises a plain ``ValueError``."""

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import signal
 
-from neurokoop.numerics.filters import butterworth
+from neurokoop.numerics.filters import zero_phase
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ from neurokoop.numerics.filters import butterworth
 def test_blocks_give_scipys_zero_phase_filter(low, high, kind, count, channels):
     values = np.random.default_rng(count).normal(3, 1, (count, channels))
     sections = signal.butter(2, np.squeeze([e for e in (low, high) if e]), kind, fs=1, output="sos")
-    filtered = butterworth(low, high, 1.0).apply(
+    filtered = zero_phase(low, high, (), 1.0).apply(
         count, channels, lambda out: np.copyto(out, values)
     )
     assert_allclose(filtered, signal.sosfiltfilt(sections, values, axis=0), atol=1e-9)

@@ -10,11 +10,11 @@ import pandas as pd
 from ..data.layout import Layout, as_recordings
 from ..data.recording import Recording, listed, real_array
 from ..data.windows import Windows
-from ..models.base import Estimator, checked_horizon
+from ..models.base import Estimator, checked_count
 from ..numerics.arrays import Floats, Ints
 from ..preprocess.clean import Band, Clean
 from .baselines import BASELINES, baselines
-from .null import FilteredNoise
+from .null import noise_like
 from .prefilter import find_prefilter
 from .scoring import forecaster_of, squared_errors
 
@@ -62,22 +62,24 @@ def evaluate(
     ``r2_null``, the same for white noise through the same filters; and ``starts``, the number
     of forecasts scored. ``attrs["prefiltered"]`` holds the band that the null assumed.
     """
-    (recording,), horizon = as_recordings(recording), checked_horizon(horizon)
+    (recording,), horizon = as_recordings(recording), checked_count("horizon", horizon)
     _check_estimators(estimators)
     prefilter = find_prefilter(recording, prefiltered)
     training, held_out = split(recording, train, clean, confounds)
     errors, starts = _errors(estimators, training, held_out, horizon)
+    # Artefacts are the data's own.
+    plain = clean and clean.replace(reject=None)
 
     if null_draws is None:
         costly = any(estimator.costly for estimator in estimators.values())
         null_draws = 1 if costly else min(-(-_NULL_SAMPLES // starts[0]), _MOST_NULL_DRAWS)
-    noise = FilteredNoise(recording, prefilter, clean.band if clean else None)
+    noise = noise_like(recording, prefilter, clean.band if clean else None)
     random = np.random.default_rng(seed)
     with warnings.catch_warnings():
         # The noise would repeat whatever was just said of the data.
         warnings.simplefilter("ignore", UserWarning)
         nulls = [
-            _r2(_errors(estimators, *split(draw, train, clean, confounds), horizon)[0])
+            _r2(_errors(estimators, *split(draw, train, plain, confounds), horizon)[0])
             for draw in (noise.draw(random) for _ in range(null_draws))
         ]
     names = [*estimators, *BASELINES]
@@ -140,15 +142,22 @@ def _errors(
     estimators: Mapping[str, Estimator], training: Recording, held_out: Recording, horizon: int
 ) -> tuple[Floats, Ints]:
     """Mean squared errors ``(model, horizon)``, and the number of starts at each horizon."""
-    history = history_needed(estimators)
-    if not len(held_out.windows(history + horizon)):
-        raise ValueError(
-            f"horizon={horizon} after {history} samples of history needs {history + horizon} "
-            f"valid samples in a row, and the {len(held_out)} held-out samples have no such "
-            "stretch: lower the horizon or train"
-        )
+
+    def require_stretch(history: int) -> None:
+        if not len(held_out.windows(history + horizon)):
+            raise ValueError(
+                f"horizon={horizon} after {history} samples of history needs {history + horizon} "
+                f"valid samples in a row, and the {len(held_out)} held-out samples have no such "
+                "stretch: lower the horizon or train"
+            )
+
+    require_stretch(history_needed(estimators))
     layout = Layout.shared_by([training])
-    forecasters = [forecaster_of(each.fit(training)) for each in estimators.values()]
+    models = {name: each.fit(training) for name, each in estimators.items()}
+    forecasters = [forecaster_of(model) for model in models.values()]
+    # An open memory is known only now.
+    history = history_needed({name: model.estimator for name, model in models.items()})
+    require_stretch(history)
     windows = Windows.of([training], layout, history + 1)
     if len(windows) <= history:
         raise ValueError(

@@ -6,10 +6,44 @@ from scipy.fft import dct, idct
 from ..data.recording import Recording
 from ..numerics.arrays import Floats
 from ..preprocess.clean import Band
+from ..preprocess.steps import from_last_spectrogram, steps_of
 from .prefilter import Prefilter
 
 _PASSING = 0.1
 _ROUNDING = 1e-6
+_MOST_SENSORS = 8
+
+
+def noise_like(
+    recording: Recording, prefilter: Prefilter, band: Band | None
+) -> "FilteredNoise | SpectrogramNoise":
+    """A source of recordings that have been through the same steps, and have no dynamics."""
+    if from_last_spectrogram(recording.cleaning):
+        return SpectrogramNoise(recording)
+    return FilteredNoise(recording, prefilter, band)
+
+
+class SpectrogramNoise:
+    """Draws the spectrogram of white noise, with the windows, runs and censoring of one."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+
+    def draw(self, random: np.random.Generator) -> Recording:
+        recording = self._recording
+        records = from_last_spectrogram(recording.cleaning)
+        spectrogram, *later = steps_of(records)
+        dt, sensors = records[0]["dt"], min(records[0]["sensors"], _MOST_SENSORS)
+        length, hop = round(records[0]["window_s"] / dt), max(round(recording.dt / dt), 1)
+        noise = random.standard_normal((length + hop * (len(recording) - 1), sensors))
+        spectra = spectrogram.replace(step_s=hop * dt).apply(Recording(noise, dt))
+        values = spectra.values[:, : recording.n_channels]
+        drawn = recording.replace(
+            values=np.where(recording.survey.live, values, 0), valid=recording.valid
+        )
+        for step in later:
+            drawn = step.replace(resample_hz=None, reject=None).apply(drawn)
+        return drawn
 
 
 class FilteredNoise:

@@ -7,6 +7,7 @@ import numpy as np
 from ..data.recording import Recording
 from ..numerics.arrays import Floats, unit_if_zero
 from ..preprocess.clean import Band, check_below_nyquist, checked_band
+from ..preprocess.steps import from_last_spectrogram, steps_of
 
 # A stop band has this share of the power just inside the pass band, or less ...
 _EMPTY = 1e-4
@@ -77,8 +78,11 @@ def find_prefilter(recording: Recording, band: Band | None = None) -> Prefilter:
 
 def _cleaned_edge(recording: Recording, side: int) -> float | None:
     """The tightest cut-off among our own earlier filters."""
-    edges = [step["band"][side] for step in recording.cleaning if step.get("band")]
-    return (max, min)[side](filter(None, edges), default=None)
+    since = from_last_spectrogram(recording.cleaning)
+    steps = steps_of(since[1:] if since else recording.cleaning)
+    edges = [step.band[side] for step in steps if step.band]
+    below_nyquist = (edge for edge in edges if edge and edge * recording.dt < 0.5)
+    return (max, min)[side](below_nyquist, default=None)
 
 
 def _gain(cycles: Floats, cutoff: Floats | float, order: Floats | int) -> Floats:

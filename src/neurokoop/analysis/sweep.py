@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..data.layout import Data, as_recordings
 from ..data.recording import Recording
-from ..models.base import Embedding, Estimator, Model, checked_horizon
+from ..models.base import Embedding, Estimator, Model, checked_count
 from ..preprocess.clean import Clean
 from .baselines import mean_forecast
 from .evaluate import split
@@ -58,7 +58,7 @@ def sweep(
     >>> elbow_of(sweep(neurokoop.DMD(), waves, {"rank": range(1, 10)}), "rank")
     4
     """
-    horizon, points = checked_horizon(horizon), _points(grid)
+    horizon, points = checked_count("horizon", horizon), _points(grid)
     if "seed" in type(estimator).model_fields and "seed" not in grid:
         seeds = range(seeds) if isinstance(seeds, int) else seeds
         points = [{**point, "seed": seed} for point in points for seed in seeds]

@@ -37,7 +37,7 @@ class Recording:
     positions
         ``(channel, coordinate)``.
     cleaning
-        The settings of each ``Clean`` that the values have been through.
+        The settings of each step, such as ``Clean``, that the values have been through.
     notes
         What was done to the data on the way here, in plain words.
 
@@ -209,6 +209,16 @@ class Recording:
             valid=self.valid[start:stop],
             run_starts=[0, *(run - start for run in self.run_starts if start < run < stop)],
             inputs=None if self.inputs is None else self.inputs[start:stop],
+        )
+
+    def take(self, rows: Ints) -> "Recording":
+        """A copy of the samples with these increasing numbers; a run starts wherever they jump."""
+        run = np.searchsorted(self.run_starts, rows, side="right")
+        return self.replace(
+            values=self.read(slice(rows[0], rows[-1] + 1))[rows - rows[0]],
+            valid=self.valid[rows],
+            run_starts=np.flatnonzero(np.append(True, (np.diff(rows) > 1) | (np.diff(run) > 0))),
+            inputs=None if self.inputs is None else self.inputs[rows],
         )
 
     def __repr__(self) -> str:

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -16,6 +16,7 @@ from ..data.windows import Windows
 from ..numerics.arrays import Floats, Ints, require_memory
 from ..progress import tracked
 from ..settings import Settings
+from .window_fits import WindowFits
 
 # A forecast this many times wider than the data and its own history has left their range.
 _RUNAWAY = 30
@@ -52,10 +53,32 @@ class Estimator(Settings, ABC):
         """
         return [estimator.fit(data) for estimator, data in tracked("Fitting", jobs, len(jobs))]
 
+    def fit_windows(
+        self, recording: Recording, firsts: Ints, span: int
+    ) -> Iterator[tuple[Ints, WindowFits]]:
+        """Fits to the ``span`` samples from each of ``firsts``: in batches, with their numbers.
+
+        It is a loop, unless the class can share the work. A window that cannot be fitted is
+        skipped, unless none can.
+        """
+        failures = []
+        for number, first in enumerate(firsts):
+            window = recording.crop(first, first + span)
+            try:
+                model = self.fit(window)
+            except ValueError as error:
+                failures.append(error)
+                continue
+            if not isinstance(model, Model):
+                raise ValueError(f"{self!r} has no dynamics to track")
+            yield np.array([number]), model.window_fit(window)
+        if len(failures) == len(firsts):
+            raise failures[0]
+
     def settled_for(self, cohort: Sequence[Recording], most: int | None = None) -> Self:
         """These settings with each ``"auto"`` chosen once, for separate fits to a cohort.
 
-        ``most`` bounds the number of modes that an open rank may bring.
+        ``most`` bounds an open rank.
         """
         return self
 
@@ -214,9 +237,9 @@ class Model(Embedding):
         """How many inputs drive the model."""
         return 0
 
-    def response(self, inputs: Floats) -> Floats | float:
+    def response(self, inputs: Floats) -> Floats:
         """What ``inputs`` ``(start, step, input)`` add to the result of ``continue_windows``."""
-        return 0.0
+        return np.zeros((1, 1, 1))
 
     def innovations(self, recording: Recording) -> Floats:
         """What drove the recording beyond the model, a row per sample; NaN without a window."""
@@ -236,6 +259,24 @@ class Model(Embedding):
             ]
         return paths[:, length:]
 
+    def window_fit(self, recording: Recording) -> WindowFits:
+        """This model of ``recording``, with its modes taken as independent."""
+        spectrum = self.spectrum
+        power = spectrum.power / (1 + (spectrum.eigenvalues.imag != 0))
+        force = power * np.abs(1 - np.abs(spectrum.eigenvalues) ** 2)
+        operator = np.diag(spectrum.eigenvalues)[None]
+        return self._window_fit(recording, operator, np.diag(force), np.eye(len(force)))
+
+    def _window_fit(
+        self, recording: Recording, operators: Any, force: Floats, metric: Floats
+    ) -> WindowFits:
+        errors = self._one_step_errors(recording)
+        known = ~np.isnan(errors[:, 0])
+        variance = self.layout.live_values(recording)[known].var(axis=0).sum(keepdims=True)
+        error = (errors[known] ** 2).mean(axis=0).sum(keepdims=True)
+        eigenvalues, norms = self.spectrum.eigenvalues[None], self.kernel_norms[None]
+        return WindowFits(operators[None], force[None], metric, eigenvalues, norms, error, variance)
+
     def forecast(self, history: Any, horizon: int, inputs: Any = None) -> Floats:
         """The next ``horizon`` samples, ``(..., horizon, channel)``, in the data's units.
 
@@ -244,7 +285,7 @@ class Model(Embedding):
         per step, of which the first acts on the last known sample. A forecast that runs away
         from the data gives an ``UnstableForecastWarning``, and one that overflows an error.
         """
-        horizon = checked_horizon(horizon)
+        horizon = checked_count("horizon", horizon)
         recent = self._recent(history) - self.offset
         batch, length = recent.shape[:-2], self.history_length
         count = int(np.prod(batch))
@@ -348,7 +389,7 @@ class Model(Embedding):
             )
 
 
-def checked_horizon(horizon: Any) -> int:
-    if isinstance(horizon, bool) or not isinstance(horizon, Integral) or int(horizon) < 1:
-        raise ValueError(f"horizon={horizon!r} must be a whole number of samples, at least 1")
-    return int(horizon)
+def checked_count(name: str, count: Any) -> int:
+    if isinstance(count, bool) or not isinstance(count, Integral) or int(count) < 1:
+        raise ValueError(f"{name}={count!r} must be a whole number, at least 1")
+    return int(count)

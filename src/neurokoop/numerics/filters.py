@@ -12,9 +12,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from .arrays import Floats
+from .arrays import Bools, Floats
 
 BUTTERWORTH_ORDER = 2
+NOTCH_QUALITY = 30
 _BLOCK = 32
 _CACHED_VALUES = 3 * 2**14
 
@@ -107,12 +108,26 @@ def _accumulate(states: Floats, transition: Floats) -> None:
 
 
 @lru_cache(maxsize=32)
-def butterworth(low: float | None, high: float | None, dt: float) -> ZeroPhaseFilter:
-    """The filter that passes ``low`` to ``high`` hertz; ``None`` leaves a side open."""
-    from scipy.signal import butter
+def zero_phase(
+    low: float | None, high: float | None, notches: tuple[float, ...], dt: float
+) -> ZeroPhaseFilter:
+    """The filter that passes ``low`` to ``high`` hertz, but for ``notches``; ``None`` leaves a
+    side open."""
+    from scipy.signal import butter, iirnotch
 
-    kind = "bandpass" if low and high else "highpass" if low else "lowpass"
-    edges = [low, high] if low and high else low or high
-    return ZeroPhaseFilter.from_sections(
-        butter(BUTTERWORTH_ORDER, edges, kind, fs=1 / dt, output="sos")
-    )
+    sections = [np.concatenate(iirnotch(each, NOTCH_QUALITY, fs=1 / dt)) for each in notches]
+    if low or high:
+        kind = "bandpass" if low and high else "highpass" if low else "lowpass"
+        edges = [low, high] if low and high else low or high
+        sections += list(butter(BUTTERWORTH_ORDER, edges, kind, fs=1 / dt, output="sos"))
+    return ZeroPhaseFilter.from_sections(np.array(sections))
+
+
+def bridge(samples: Floats, valid: Bools) -> Floats:
+    """Overwrite the other rows with straight lines between valid ones; the ends are held."""
+    known, gaps = np.flatnonzero(valid), np.flatnonzero(~valid)
+    after = np.clip(np.searchsorted(known, gaps), 1, len(known) - 1)
+    left, right = known[after - 1], known[after]
+    share = np.clip((gaps - left) / (right - left), 0, 1)[:, None]
+    samples[gaps] = samples[left] * (1 - share) + samples[right] * share
+    return samples

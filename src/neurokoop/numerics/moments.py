@@ -110,11 +110,17 @@ def lagged_moments(blocks: Blocks, length: int, leading: int, dimension: int) ->
             if sum(edge.shape[1] for edge in edges) >= _EDGES_PER_PRODUCT:
                 _add_edge_terms(products, edges)
     _add_edge_terms(products, edges)
-    for row in range(1, leading):
-        products[row, :, 1:] += products[row - 1, :, :-1]
-        products[row, :, 0] = products[0, :, row].T
+    slide_down(products)
     products /= count
     return Moments(count, sums.cumsum(axis=0) / count, products)
+
+
+def slide_down(products: Floats) -> None:
+    """Complete ``(..., leading, dimension, length, dimension)`` from its first row of blocks and
+    the edge terms that the others hold."""
+    for row in range(1, products.shape[-4]):
+        products[..., row, :, 1:, :] += products[..., row - 1, :, :-1, :]
+        products[..., row, :, 0, :] = products[..., 0, :, row, :].mT
 
 
 def _only_rows(samples: Floats, starts: Ints) -> Floats:

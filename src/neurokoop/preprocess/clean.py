@@ -4,24 +4,27 @@ import warnings
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
 
 from ..data.layout import as_recordings
 from ..data.recording import Recording, listed, real_array
 from ..numerics.arrays import Bools, Floats, column_sums, require_memory, update_rows
-from ..numerics.filters import ZeroPhaseFilter, butterworth
-from ..settings import Settings
+from ..numerics.filters import ZeroPhaseFilter, bridge, zero_phase
+from ..settings import Settings, one_or_more
+from .resample import resampled
 
 Hertz = Annotated[float, Field(ge=0)]
 Band = tuple[Hertz | None, Hertz | None]
 
 _FEWEST_SAMPLES = 3
+_ARTEFACT_RANGE, _LEAST_KEPT = 10, 0.05
 # What is left of a channel, below this share of its raw size, is rounding error.
 _NOTHING_LEFT = 1e-12
 
 
 class Clean(Settings):
-    """Detrend, band-pass, regress out confounds and standardize, in that order, within each run.
+    """Within each run, in this order: re-reference, reject artefacts, detrend, filter, regress out
+    confounds, resample and standardize.
 
     Censored samples are bridged by straight lines for the filter only: they stay censored, and
     hold NaN in the result. A run too short to clean is censored whole, with a warning.
@@ -35,6 +38,17 @@ class Clean(Settings):
     """Whether to remove each run's mean and linear trend."""
     standardize: bool = True
     """Whether to give each channel zero mean and unit variance in each run."""
+    notch_hz: Annotated[tuple[PositiveFloat, ...], one_or_more] = ()
+    """Frequencies to remove, such as 50 for line noise, or (50, 100) with its harmonic."""
+    average_reference: bool = False
+    """Whether to subtract the mean of the live channels from each sample."""
+    reject: PositiveFloat | None = None
+    """Censor wherever a detrended and filtered channel exceeds this size, above 0, in the data's
+    own units."""
+    reject_margin_s: NonNegativeFloat = 0.2
+    """Seconds to censor on each side of a rejected sample: 0 or more."""
+    resample_hz: PositiveFloat | None = None
+    """The sampling rate to change to, in hertz: above 0."""
 
     @field_validator("band")
     @classmethod
@@ -44,6 +58,48 @@ class Clean(Settings):
     def apply(self, recording: Recording, confounds: Any = None) -> Recording:
         """A cleaned copy. ``confounds`` has a row per sample, and is filtered as the data are."""
         (recording,) = as_recordings(recording)
+        steps = (*recording.cleaning, {**vars(self), "dt": recording.dt})
+        if self.average_reference and np.count_nonzero(recording.survey.live) < 2:
+            raise ValueError("an average reference would leave nothing of a single live channel")
+        if self.reject:
+            recording = self._without_artefacts(recording)
+        if not self.resample_hz:
+            return self._in_runs(recording, confounds, steps)
+        filtered = self.replace(standardize=False)._in_runs(recording, confounds, steps)
+        slower = resampled(filtered, self.resample_hz)
+        return Clean(detrend=False)._in_runs(slower, None, steps) if self.standardize else slower
+
+    def _without_artefacts(self, recording: Recording) -> Recording:
+        from scipy.ndimage import maximum_filter1d
+
+        assert self.reject
+        probe, before = self.replace(detrend=True, standardize=False), recording.valid
+        margin = min(round(self.reject_margin_s / recording.dt), len(recording))
+        while True:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", UserWarning)
+                values = probe._in_runs(recording, None, ()).values[:, recording.survey.live]
+            size = np.nan_to_num(np.abs(values).max(axis=1))
+            if size.max() <= self.reject:
+                break
+            # The worst go first, since a filter spreads them over samples that are sound.
+            over = size > max(self.reject, size.max() / _ARTEFACT_RANGE)
+            for run in recording.runs:
+                over[run] = maximum_filter1d(over[run], 2 * margin + 1)
+            if (recording.valid & ~over).sum() < _LEAST_KEPT * before.sum():
+                raise ValueError(
+                    f"reject={self.reject:g} would censor nearly everything, since the typical "
+                    f"size is {np.median(size[size > 0]):.3g}: give it in the data's own units"
+                )
+            recording = recording.replace(valid=recording.valid & ~over)
+        if not (rejected := np.count_nonzero(before & ~recording.valid)):
+            return recording
+        note = (
+            f"{rejected} samples ({rejected / before.sum():.1%}) are rejected for their amplitude"
+        )
+        return recording.replace(notes=(*recording.notes, note))
+
+    def _in_runs(self, recording: Recording, confounds: Any, steps: tuple) -> Recording:
         band_pass = self._filter(recording.dt)
         require_memory(
             5.0 * len(recording) * recording.n_channels,
@@ -76,19 +132,23 @@ class Clean(Settings):
                 cleaned[span, columns] = piece
         if not valid.all():
             cleaned[~valid] = np.nan
-        steps = (*recording.cleaning, dict(vars(self)))
         return recording.replace(values=cleaned, valid=valid, notes=notes, cleaning=steps)
 
     def _filter(self, dt: float) -> ZeroPhaseFilter | None:
-        if self.band is None:
+        if self.band is None and not self.notch_hz:
             return None
-        check_below_nyquist(self.band, dt)
-        return butterworth(*self.band, dt)
+        low, high = self.band or (None, None)
+        check_below_nyquist((low, high), dt)
+        check_below_nyquist(self.notch_hz, dt, "notch_hz")
+        return zero_phase(low, high, self.notch_hz, dt)
 
     def _clean_run(
         self, raw: Floats, confounds: Floats, valid: Bools, band_pass: ZeroPhaseFilter | None
     ) -> Floats:
         channels = raw.shape[1]
+        if self.average_reference:
+            raw = np.where(valid[:, None], raw, 0)
+            raw -= raw.mean(axis=1, keepdims=True)
         both = np.hstack([raw, confounds]) if confounds.size else raw
         rows = slice(None) if valid.all() else np.flatnonzero(valid)
         values = both[rows]
@@ -127,10 +187,8 @@ class Clean(Settings):
         else:
             packed[...] = values
         if len(gaps):
-            after = np.searchsorted(known, gaps)
-            share = ((gaps - known[after - 1]) / (known[after] - known[after - 1]))[:, None]
             out[known] = packed
-            out[gaps] = packed[after - 1] * (1 - share) + packed[after] * share
+            bridge(out, valid)
         return out
 
 
@@ -144,11 +202,11 @@ def checked_band(band: Any) -> Band | None:
     return (low or None, high) if low or high else None
 
 
-def check_below_nyquist(band: Band, dt: float) -> None:
-    if max(edge or 0 for edge in band) >= 0.5 / dt:
+def check_below_nyquist(band: tuple[float | None, ...], dt: float, name: str = "band") -> None:
+    if max((edge or 0 for edge in band), default=0) >= 0.5 / dt:
         raise ValueError(
-            f"band={band} Hz reaches the Nyquist frequency, {0.5 / dt:g} Hz at dt={dt:g} s: "
-            "lower the band, or check that dt is in seconds"
+            f"{name}={band} Hz reaches the Nyquist frequency, {0.5 / dt:g} Hz at dt={dt:g} s: "
+            "lower it, or check that dt is in seconds"
         )
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from .. import progress
 from ..analysis.evaluate import evaluate, history_needed, split
 from ..analysis.features import model_features
-from ..analysis.null import FilteredNoise
+from ..analysis.null import noise_like
 from ..analysis.prefilter import find_prefilter
 from ..data.recording import Recording
 from ..io.model_file import save
@@ -52,8 +52,8 @@ def fit_scan(scan: Scan, study: Study, stem: Path) -> Fitted:
         noise = None
         # Unfiltered noise has no dynamics at all, so its features would mean nothing.
         if prefilter.band or study.clean.band:
-            source = FilteredNoise(raw, prefilter, study.clean.band)
-            noise = study.clean.apply(source.draw(np.random.default_rng(seed)))
+            source = noise_like(raw, prefilter, study.clean.band)
+            noise = study.clean.replace(reject=None).apply(source.draw(np.random.default_rng(seed)))
         for name, estimator in study.models.items():
             try:
                 model = _fit(estimator, recording)

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ..data.recording import listed
-from ..io.participants import as_labels, as_numbers_or_labels, find_column, read_participants
+from ..io.text_table import as_labels, as_numbers_or_labels, find_column, read_text_table
 from .matching import Key, default_id, people_named, person_key
 from .settings import Study, absolute
 
@@ -51,7 +51,7 @@ class _Table:
     def __init__(self, study: Study) -> None:
         assert study.participants
         self.study, self.source = study, study.participants
-        table = read_participants(self.source)
+        table = read_text_table(self.source)
         self.paths = {
             name: [self._path(cell) for cell in table[column]]
             for name in ("file", "confounds", "censor")

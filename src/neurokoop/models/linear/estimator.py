@@ -12,12 +12,14 @@ from ...data.layout import Layout
 from ...data.recording import Recording
 from ...data.windows import Windows
 from ...numerics import least_squares
-from ...numerics.arrays import Blocks, Floats
+from ...numerics.arrays import Blocks, Floats, Ints
 from ...numerics.moments import Moments, lagged_moments
 from ..base import DirectEstimator
 from ..coordinates import Cloud, Coordinates, Rank
+from ..window_fits import WindowFits
 from . import tuning
 from .model import LinearModel
+from .sliding import sliding_fits
 
 Amount = Annotated[float, Field(ge=0, le=1)] | Literal["auto"]
 
@@ -87,6 +89,14 @@ class LinearEstimator(DirectEstimator):
             for each in cohort
         ]
         return self.replace(**tuning.choose_for_cohort(tuned, windows, most))
+
+    def fit_windows(
+        self, recording: Recording, firsts: Ints, span: int
+    ) -> Iterator[tuple[Ints, WindowFits]]:
+        if recording.n_inputs:
+            return super().fit_windows(recording, firsts, span)
+        layout = self._narrowed(Layout.shared_by([recording]))
+        return sliding_fits(self, Windows.of([recording], layout, self.window_length), firsts, span)
 
     def restore(self, layout: Layout, arrays: Mapping[str, Any]) -> LinearModel:
         return self.fitted(self, layout, **arrays)

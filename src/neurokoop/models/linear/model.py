@@ -13,6 +13,7 @@ from ...numerics.arrays import Complexes, Floats, Ints, windows_at
 from ...numerics.moments import Moments
 from ..base import Model
 from ..coordinates import Coordinates
+from ..window_fits import WindowFits
 
 _NEUTRAL = 1 + 1e-9
 _VALUES_PER_BATCH = 2**21
@@ -123,9 +124,9 @@ class LinearModel(Model):
             future += rest[:, None] * decay ** np.arange(1, horizon + 1)[:, None]
         return future
 
-    def response(self, inputs: Floats) -> Floats | float:
+    def response(self, inputs: Floats) -> Floats:
         if self.control is None:
-            return 0.0
+            return super().response(inputs)
         at_rest = np.zeros((len(inputs), len(self.operators), self.latent))
         return self._decoded_paths(self._roll(at_rest, inputs @ self.control.T, inputs.shape[1]))
 
@@ -145,6 +146,12 @@ class LinearModel(Model):
                 self._decoded_paths(self._roll(states, self.intercept + force, rest.shape[1]))
                 + rest
             )
+
+    def window_fit(self, recording: Recording) -> WindowFits:
+        force = self.innovations(recording)[:, : self.latent]
+        force = force[~np.isnan(force[:, 0])]
+        metric = self.readout @ self.readout.T
+        return self._window_fit(recording, self.operators, force.T @ force / len(force), metric)
 
     def block_moments(self, recording: Recording, count: int) -> list[Moments]:
         """The moments, in this model's coordinates, of ``count`` consecutive blocks of windows."""

@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from ...data.layout import Layout
 from ...data.recording import Recording, listed
 from ...data.windows import Windows
 from ...numerics.arrays import Floats
 from ...numerics.recurrence import spectral_radius
+from ...settings import one_or_more
 from ..coordinates import Cloud, Coordinates, Whole
 from ..lifts import Lift, LiftedCoordinates, settled_lift
 from . import tuning
@@ -19,8 +20,6 @@ from .dmd import DMD
 from .estimator import ShrunkEstimator, lag_weights
 from .memory_model import MemoryModel
 from .model import LinearModel
-
-_AS_TUPLE = BeforeValidator(lambda given: (given,) if isinstance(given, int | str) else given)
 
 # Each step adds to the fade, so the last one leaves the Markov operator alone.
 _STABILIZING_FADES = (0.0, 0.005, 0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.5, 1.0)
@@ -46,9 +45,9 @@ class MoriZwanzig(ShrunkEstimator):
     """For the nonlinear form: Polynomial(degree), RadialBasis(centers), or a function from
     (sample, channel) to (sample, feature); on the command line, polynomial:DEGREE or
     radial:CENTERS."""
-    resolved: Annotated[tuple[Whole | str, ...], _AS_TUPLE, Field(min_length=1)] | None = None
+    resolved: Annotated[tuple[Whole | str, ...], one_or_more, Field(min_length=1)] | None = None
     """The channels that make the resolved state, by name or by index from 0. By default all."""
-    components: Annotated[tuple[Whole, ...], _AS_TUPLE, Field(min_length=1)] | None = None
+    components: Annotated[tuple[Whole, ...], one_or_more, Field(min_length=1)] | None = None
     """The principal components that make the resolved state, counting from 0, in place of the
     leading ones that rank would keep."""
 

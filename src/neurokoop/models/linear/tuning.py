@@ -30,14 +30,14 @@ def choose(estimator: "LinearEstimator", windows: Windows) -> dict[str, Any]:
 
 
 def choose_for_cohort(
-    estimator: "LinearEstimator", cohort: Sequence[Windows], modes: int | None
+    estimator: "LinearEstimator", cohort: Sequence[Windows], most_rank: int | None
 ) -> dict[str, Any]:
     """The same for separate fits to several recordings: one choice, by their mean loss.
 
     Only components are considered: no more than nearly all the recordings support, or than
-    bring that many ``modes``.
+    ``most_rank``.
     """
-    return _choose(estimator, cohort, cohort=True, modes=modes)
+    return _choose(estimator, cohort, cohort=True, most_rank=most_rank)
 
 
 def best_history(estimator: "LinearEstimator", sets: Sequence[Windows]) -> int:
@@ -53,7 +53,10 @@ def best_history(estimator: "LinearEstimator", sets: Sequence[Windows]) -> int:
 
 
 def _choose(
-    estimator: "LinearEstimator", sets: Sequence[Windows], cohort: bool, modes: int | None = None
+    estimator: "LinearEstimator",
+    sets: Sequence[Windows],
+    cohort: bool,
+    most_rank: int | None = None,
 ) -> dict[str, Any]:
     rank, shrink, fade = estimator.rank, estimator.shrink, estimator.asked_fade
     if fade == "auto" and estimator.history_length == 1:
@@ -74,8 +77,7 @@ def _choose(
         most = max(fold.components.size for fold in folds)
         if cohort:
             most = min(most, max(int(np.quantile([len(each) for each in sets], 0.1)) // 4, 1))
-        if modes:
-            most = min(most, max(modes // estimator.regressors, 1))
+        most = min(most, most_rank or most)
         choice = _search(folds, choice, most, may_use_channels=not cohort, fading=bool(remainder))
     else:
         choice = _without_held_out_data(estimator, sets[0], choice)

@@ -1,4 +1,4 @@
-"""A table of participants, as people really type it."""
+"""A table with a header, such as of participants or events, as people really type it."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from ..data.recording import listed
 from .delimited import MISSING, Delimited
 
 
-def read_participants(path: Path) -> pd.DataFrame:
+def read_text_table(path: Path) -> pd.DataFrame:
     """Every cell as trimmed text, or missing; so ``007`` stays ``007``.
 
     ``attrs["decimal"]`` holds the table's decimal mark.

@@ -1,0 +1,103 @@
+"""One linear estimator on many windows of a recording, from moments that they share."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...data.windows import Windows
+from ...numerics.arrays import Floats, Ints, require_memory
+from ...numerics.moments import Moments
+from ...numerics.recurrence import companion, term_sizes
+from ...numerics.sliding import sliding_moments
+from ..window_fits import WindowFits
+
+if TYPE_CHECKING:
+    from .estimator import LinearEstimator
+
+_VALUES_PER_BATCH, _MOST_PER_BATCH = 2**20, 128
+
+
+def sliding_fits(
+    estimator: "LinearEstimator", windows: Windows, firsts: Ints, span: int
+) -> Iterator[tuple[Ints, WindowFits]]:
+    """Fits to the ``span`` samples from each of ``firsts``, in the whole recording's components."""
+    ((recording, starts),), length = windows.parts, windows.length
+    cloud = estimator.cloud(windows, bool(estimator.equalize))
+    coordinates = estimator.coordinates(cloud, most=span - length + 1 - estimator.center)
+    size, readout = coordinates.size, coordinates.decode(np.eye(coordinates.size))
+    spans = firsts[:, None] + [0, span - length + 1]
+    counts = np.diff(np.searchsorted(starts, spans))[:, 0]
+    needed = estimator.windows_needed(size, estimator.shrink)
+    if needed > span - length + 1:
+        raise ValueError(
+            f"{estimator!r} needs {needed} usable windows of {length} samples and one window of "
+            f"the track has {span - length + 1}: lengthen window_s, or lower the rank"
+        )
+    require_memory(6.0 * (length * size) ** 2, f"tracking {estimator!r}", "lower the rank")
+    numbers = np.flatnonzero(counts >= needed)
+    hop = int(np.median(np.diff(firsts))) if len(firsts) > 1 else 1
+    largest = max((length * size) ** 2, hop * recording.n_channels // 4)
+    step = np.clip(_VALUES_PER_BATCH // largest, 1, _MOST_PER_BATCH) * hop
+    columns = windows.layout.live_columns_in(recording)
+    for batch in np.split(numbers, np.flatnonzero(np.diff(firsts[numbers] // step)) + 1):
+        if not len(batch):
+            continue
+        rows = slice(firsts[batch[0]], firsts[batch[-1]] + span)
+        samples = recording.read(rows)[:, columns] - cloud.offset
+        samples[~recording.valid[rows]] = 0
+        own = starts[slice(*np.searchsorted(starts, [rows.start, rows.stop - length + 1]))]
+        own, local = own - rows.start, spans[batch] - rows.start
+        moments = sliding_moments(coordinates.encode(samples), own, local, length)
+        variance = _variances(
+            samples[own + length - 1], np.searchsorted(own, local), estimator.center
+        )
+        yield batch, _fits(estimator, *moments, readout @ readout.T, variance)
+
+
+def _fits(
+    estimator: "LinearEstimator",
+    counts: Ints,
+    means: Floats,
+    products: Floats,
+    metric: Floats,
+    variance: Floats,
+) -> WindowFits:
+    count, length, size = means.shape
+    leading = products[:, : estimator.regressors]
+    operators = np.array(
+        [
+            estimator.operators_from(Moments(*each))
+            for each in zip(counts, means, leading, strict=True)
+        ]
+    )
+    flat = means.reshape(count, -1, 1) * estimator.center
+    covariance = products.reshape(count, length * size, -1) - flat * flat.mT
+    # The force is this combination of a window's samples.
+    combination = np.zeros((count, size, length, size))
+    combination[:, :, -1] = np.eye(size)
+    combination[:, :, -1 - operators.shape[1] : -1] = -operators[:, ::-1].transpose(0, 2, 1, 3)
+    combination = combination.reshape(count, size, -1)
+    force = combination @ covariance @ combination.mT
+    newest = covariance[:, -size:, -size:]
+    left_out = np.maximum(variance - (newest * metric).sum(axis=(1, 2)), 0)
+    steps = np.array([companion(each[: estimator.regressors]) for each in operators])
+    return WindowFits(
+        operators,
+        force,
+        metric,
+        np.linalg.eigvals(steps).astype(complex),
+        term_sizes(operators, newest, metric),
+        (force * metric).sum(axis=(1, 2)) + left_out,
+        variance,
+    )
+
+
+def _variances(samples: Floats, spans: Ints, center: bool) -> Floats:
+    """Summed over channels, for each span of rows."""
+    cuts = np.unique(spans)
+    pieces = [np.add.reduceat(each[: cuts[-1]], cuts[:-1]) for each in (samples, samples**2)]
+    weights = ((spans[:, :1] <= cuts[:-1]) & (cuts[:-1] < spans[:, 1:])) / np.diff(spans)
+    squares, means = (weights @ pieces[1]).sum(axis=1), weights @ pieces[0]
+    variances = squares - center * (means**2).sum(axis=1)
+    return np.where(variances > 1e-13 * squares, variances, 0)

@@ -1,0 +1,75 @@
+"""A table of events, as conditions to fit apart or as inputs that drive a model.
+
+The table is a DataFrame with BIDS's columns: ``onset`` and ``duration`` in seconds from the first
+sample, ``trial_type``, and perhaps ``modulation``, the size of an input.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..data.recording import Recording, listed
+from ..numerics.arrays import Floats, Ints
+
+
+def conditions(recording: Recording, events: Any) -> dict[str, Recording]:
+    """For each ``trial_type``, the samples during its events, each stretch a run of its own."""
+    return {name: recording.take(rows) for name, rows in condition_rows(recording, events).items()}
+
+
+def condition_rows(recording: Recording, events: Any) -> dict[str, Ints]:
+    during: dict[str, np.ndarray] = {}
+    for name, first, stop, _ in _spans(events, recording.dt, len(recording)):
+        during.setdefault(name, np.zeros(len(recording), bool))[first:stop] = True
+    found = {name: np.flatnonzero(during[name]) for name in sorted(during) if during[name].any()}
+    if not found:
+        raise ValueError("no event lasts a sample: give them a duration, or use them as inputs")
+    return found
+
+
+def with_inputs(recording: Recording, events: Any, names: Sequence[str] | None = None) -> Recording:
+    """``recording`` with an input for each ``trial_type``: those ``names``, or all in sorted order.
+
+    An input is ``modulation``, or 1, during its events and 0 otherwise. An event with no duration
+    lasts one sample.
+    """
+    names = sorted(set(_labels(events))) if names is None else list(names)
+    inputs = input_table(events, names, recording.dt, len(recording))
+    steps = (*recording.cleaning, {"step": "inputs", "names": names})
+    return recording.replace(inputs=inputs, cleaning=steps)
+
+
+def input_table(events: Any, names: Sequence[str], dt: float, samples: int) -> Floats:
+    """``(sample, input)``."""
+    if unknown := sorted(set(_labels(events)) - set(names)):
+        raise ValueError(f"the events include {listed(unknown)}; the inputs are {listed(names)}")
+    inputs = np.zeros((samples, len(names)))
+    for name, first, stop, size in _spans(events, dt, samples):
+        inputs[first : max(stop, first + 1), list(names).index(name)] += size
+    return inputs
+
+
+def _labels(events: Any) -> list[str]:
+    if "onset" not in getattr(events, "columns", ()):
+        raise ValueError("the events must be a table with an onset column: see read_events")
+    return (
+        list(map(str, events["trial_type"])) if "trial_type" in events else ["event"] * len(events)
+    )
+
+
+def _spans(events: Any, dt: float, samples: int) -> Iterator[tuple[str, int, int, float]]:
+    """The label, samples and size of each event that reaches into the recording."""
+    labels, table = _labels(events), events.reindex(columns=["onset", "duration", "modulation"])
+    onsets, durations, sizes = table.fillna({"duration": 0, "modulation": 1}).to_numpy(float).T
+    if not (np.isfinite(onsets + durations + sizes) & (durations >= 0)).all():
+        raise ValueError("every event needs an onset, and a duration that is not negative")
+    firsts, stops = np.ceil(np.array([onsets, onsets + durations]) / dt - 1e-6)
+    within = (firsts < samples) & (np.maximum(stops, firsts + 1) > 0)
+    if not within.any():
+        raise ValueError(
+            f"none of the {len(labels)} events falls in the recording's {samples * dt:g} s: "
+            "onsets are in seconds from its first sample"
+        )
+    for at in np.flatnonzero(within):
+        yield labels[at], int(max(firsts[at], 0)), int(min(stops[at], samples)), sizes[at]
