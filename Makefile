@@ -23,8 +23,9 @@ check: $(VENV)/installed-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: $(VENV)/installed-benchmark
+benchmark: $(VENV)/installed-benchmark .venv-datafold/installed
 	$(BIN)/python benchmarks/linear.py
+	$(BIN)/python benchmarks/operators.py .venv-datafold/bin/python
 
 benchmark-networks: $(VENV)/installed $(PEERS)/installed
 	$(BIN)/python benchmarks/networks.py steps $(PEERS)/bin/python
@@ -42,7 +43,12 @@ $(VENV)/installed-%: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV) --editable '.[$*]'
 	touch $@
 
-# dlkoopman needs NumPy 1, so it lives apart.
+# datafold and dlkoopman need NumPy 1, so they live apart.
+.venv-datafold/installed:
+	$(PYTHON) -m venv .venv-datafold
+	.venv-datafold/bin/pip install --quiet datafold
+	touch $@
+
 $(PEERS)/installed: | $(BIN)/uv
 	$(PYTHON) -m venv $(PEERS)
 	$(PEERS)/bin/pip install --quiet $(TORCH) dlkoopman

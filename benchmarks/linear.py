@@ -77,9 +77,10 @@ JOBS = [
     (var, 5_000, 16, 8),
 ]
 
-if __name__ == "__main__":
+
+def compare(jobs):
     header("job", "peer", "ours (ms)", "peer (ms)", "ratio", "ours (MB)", "peer (MB)")
-    for make, *sizes in JOBS:
+    for make, *sizes in jobs:
         name, peer_name, ours, peer = make(*sizes)
         ours(), peer()
         fast, slow = side_by_side(ours, peer)
@@ -92,3 +93,7 @@ if __name__ == "__main__":
             f"{slow / fast:.1f}x",
             *memory,
         )
+
+
+if __name__ == "__main__":
+    compare(JOBS)

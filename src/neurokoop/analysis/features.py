@@ -1,18 +1,43 @@
 """The few numbers that sum up a model. They are fixed beforehand, so a study cannot fish."""
 
 from collections.abc import Container
+from typing import NamedTuple
 
 import numpy as np
 
 from ..models.base import Model
+from .track import BANDS
 
-FEATURES = {
-    "frequency_hz": "power-weighted frequency",
-    "timescale_s": "power-weighted timescale",
-    "memory_ratio": "memory against the Markov term",
-    "skill_above_null": "forecast skill above the null",
+
+class Feature(NamedTuple):
+    words: str
+    """In a sentence."""
+    label: str
+    """On an axis or in a table."""
+    unit: str = ""
+    directions: tuple[str, str] = ("lower", "higher")
+
+
+MODEL_FEATURES = {
+    "frequency_hz": Feature("power-weighted frequency", "frequency (Hz)", " Hz"),
+    "timescale_s": Feature(
+        "power-weighted timescale", "timescale (s)", " s", ("shorter", "longer")
+    ),
+    "memory_ratio": Feature(
+        "memory against the Markov term", "memory / Markov term", "", ("smaller", "larger")
+    ),
+    "skill_above_null": Feature("forecast skill above the null", "R² above the null"),
 }
-"""Column names, and what to call them in words."""
+"""Of a model of a whole recording, by column name."""
+WINDOW_FEATURES = {
+    "instability": Feature("instability", "instability (1/s)", " per second"),
+    "dominant_frequency_hz": Feature("dominant frequency", "dominant frequency (Hz)", " Hz"),
+    "log_residual_variance": Feature("log residual variance", "log residual variance"),
+    "r2": Feature("one-step R²", "one-step R²"),
+    **{f"log_power_{band}": Feature(f"log {band} power", f"log {band} power") for band in BANDS},
+}
+"""Of ``track``'s windows."""
+FEATURES = MODEL_FEATURES | WINDOW_FEATURES
 
 
 def repeats_dmd(model: str, feature: str, models: Container[str]) -> bool:

@@ -8,13 +8,16 @@ from ..data.recording import Recording
 from ..models.base import Estimator
 from ..models.window_fits import WindowFits
 from ..numerics.arrays import Floats, Ints
+from ..preprocess.events import condition_rows
 from ..progress import announce
 
-BANDS = {"delta": (0.5, 4), "theta": (4, 8), "alpha": (8, 13), "beta": (13, 30), "gamma": (30, 80)}
-"""In hertz."""
+BANDS = {"delta": (0.5, 4), "theta": (4, 8), "alpha": (8, 13), "beta": (13, 30), "gamma": (30, 45)}
+"""In hertz. Gamma stops short of line noise."""
 
 _POINTS_PER_BAND = 40
 _TUNED_WINDOWS = 16
+_AMPLE = 8
+"""Samples in a window for each predictor."""
 # Each window costs the cube of its number of modes.
 _MOST_COMPONENTS, _MOST_MODES = 24, 128
 _ROUNDING = 1e-15
@@ -33,6 +36,7 @@ def track(
     A row per window: ``time_s``, its centre; ``instability``, the mean of the top tenth of the
     growth rates, per second; ``dominant_frequency_hz``, of the mode where the model's spectrum is
     highest; ``operator_norm_<k>``, the size of the term ``k`` samples back against the data's;
+    ``self_coupling_<k>``, that operator's mean diagonal, which keeps the sign;
     ``log_residual_variance``; ``r2``, one step ahead within the window; and
     ``log_power_<band>``, of the model's own spectrum in each band below the Nyquist frequency.
     """
@@ -56,6 +60,21 @@ def track(
     table = pd.DataFrame({"time_s": (firsts + span / 2) * recording.dt, **columns})
     table.attrs["estimator"] = settled
     return table
+
+
+def window_conditions(
+    table: pd.DataFrame, recording: Recording, events: pd.DataFrame, window_s: float
+) -> pd.Series:
+    """For each row of a track, the one condition that lasts throughout its window, if any."""
+    span = round(window_s / recording.dt)
+    firsts = (table["time_s"].to_numpy() / recording.dt - span / 2).round()
+    within = pd.DataFrame(
+        {
+            name: np.searchsorted(rows, firsts + span) - np.searchsorted(rows, firsts) == span
+            for name, rows in condition_rows(recording, events).items()
+        }
+    )
+    return within.idxmax(axis=1).where(within.sum(axis=1) == 1)
 
 
 def windows_along(recording: Recording, window_s: float, step_s: float) -> tuple[Ints, int]:
@@ -90,9 +109,14 @@ def settled_for_windows(estimator: Estimator, recordings: list[Recording], span:
         sample += [recording.crop(first, first + span) for first in chosen]
     sample = [each for each in sample if each.survey.live.any()] or recordings
     order = estimator.history_length - getattr(estimator, "delays", 1) + 1
-    return estimator.settled_for(
-        sample, most=int(np.clip(_MOST_MODES // order, 1, _MOST_COMPONENTS))
-    )
+    most = int(np.clip(_MOST_MODES // order, 1, _MOST_COMPONENTS))
+    rank, live = getattr(estimator, "rank", None), np.count_nonzero(recordings[0].survey.live)
+    size = min(live, most if rank == "auto" else rank if isinstance(rank, int) else live)
+    if getattr(estimator, "shrink", 0) == "auto" and span >= _AMPLE * size * order:
+        # Shrinkage would gain little here, and would differ between recordings with their
+        # artefacts, so that their features could not be compared.
+        estimator = estimator.replace(shrink=0.0)
+    return estimator.settled_for(sample, most)
 
 
 def _usable(
@@ -121,10 +145,12 @@ def _features(fits: WindowFits, dt: float, channels: int) -> dict[str, Floats]:
     upper = upper[:, : (upper.imag >= 0).sum(axis=1).max()]
     cycles = np.abs(np.angle(upper)) / (2 * np.pi)
     peaks = np.take_along_axis(cycles, fits.density(cycles).argmax(axis=1)[:, None], axis=1)
+    diagonals = fits.operators.diagonal(axis1=2, axis2=3).mean(axis=2).real
     features = {
         "instability": growth[:, -max(growth.shape[1] // 10, 1) :].mean(axis=1),
         "dominant_frequency_hz": peaks[:, 0] / dt,
         **{f"operator_norm_{k}": norms / np.sqrt(variance) for k, norms in enumerate(fits.norms.T)},
+        **{f"self_coupling_{k}": each for k, each in enumerate(diagonals.T)},
         "log_residual_variance": np.log(np.maximum(fits.error, floor) / channels),
         "r2": 1 - fits.error / variance,
     }

@@ -15,7 +15,7 @@ from .scoring import forecast_errors, forecaster_of
 
 _FOLDS = 5
 _MOST_STARTS, _MOST_ERRORS = 8000, 2**24
-_RUNAWAY = 100
+_RUNAWAY, _WATCHED = 100, 64
 _MOST_BLOCKS, _FEWEST_BLOCKS, _MOMENT_VALUES = 100, 10, 2**25
 
 
@@ -79,8 +79,8 @@ def surrogates(
     """Simulations of the model, driven by what it leaves unexplained in ``recording``.
 
     That force is resampled in blocks of ``block`` samples, which keeps its colour: by default
-    the square root of its length, or four histories if that is more. Each surrogate has the
-    recording's length, runs, censoring and inputs; or else ``steps`` samples in one run.
+    the square root of its length, or more if its colour or the model's history is long. Each
+    surrogate has the recording's length, runs, censoring and inputs; or else ``steps`` samples.
     """
     count, random = checked_count("count", count), np.random.default_rng(seed)
     windows = model.windows_in(recording)
@@ -89,7 +89,7 @@ def surrogates(
     if steps and model.n_inputs:
         raise ValueError("surrogates are driven by the recording's inputs: leave steps out")
     force = model.innovations(recording)[windows.parts[0][1] + model.history_length]
-    natural = max(int(np.sqrt(len(force))), 4 * model.history_length)
+    natural = max(int(np.sqrt(len(force))), 4 * model.history_length, 10 * _reach(force))
     block = checked_count("block", block or max(min(natural, len(force) // 4), 1))
     length = len(recording) if steps is None else checked_count("steps", steps)
     # A first stretch is dropped, so that no surrogate starts as a copy of the data.
@@ -146,8 +146,10 @@ def mode_intervals(
     chances = np.full(len(blocks), 1 / len(blocks))
     repeats = random.multinomial(len(blocks), chances, checked_count("draws", draws))
     resampled = np.array([matched(each) for each in repeats])
-    frequency = np.quantile(np.abs(np.angle(resampled)), tails, axis=0) / (2 * np.pi * model.dt)
-    modulus = np.quantile(np.abs(resampled), tails, axis=0)
+    frequency = np.quantile(np.abs(np.angle(resampled)), tails, axis=0, method="weibull") / (
+        2 * np.pi * model.dt
+    )
+    modulus = np.quantile(np.abs(resampled), tails, axis=0, method="weibull")
     with np.errstate(divide="ignore"):
         timescale = np.where(modulus < 1, -model.dt / np.log(modulus), np.inf)
     return spectrum.to_frame().assign(
@@ -162,6 +164,15 @@ def _tails(level: float) -> tuple[float, float]:
     if not 0 < level < 1:
         raise ValueError(f"level={level!r} must be a share between 0 and 1, such as 0.9")
     return (1 - level) / 2, (1 + level) / 2
+
+
+def _reach(force: Floats) -> int:
+    """The longest lag at which the force is clearly correlated with itself."""
+    part = force[:_MOST_STARTS, :_WATCHED] - force[:_MOST_STARTS, :_WATCHED].mean(axis=0)
+    power = np.abs(np.fft.rfft(part, 2 * len(part), axis=0)) ** 2
+    lagged = np.abs(np.fft.irfft(power, axis=0)[: len(part) // 20 + 1])
+    clear = (lagged > lagged[0] * max(0.1, 5 / np.sqrt(len(part)))).any(axis=1)
+    return int(np.flatnonzero(clear).max(initial=0))
 
 
 def _errors(model: Model, recording: Recording, horizon: int, every: int) -> Floats:

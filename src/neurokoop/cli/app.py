@@ -15,6 +15,7 @@ _COMMANDS = {
     "fit": ("recording", "Fit a model, print its modes and save it."),
     "forecast": ("recording", "Forecast from the end of a recording."),
     "evaluate": ("recording", "Score held-out forecasts, beside baselines and the null."),
+    "track": ("track", "Follow a model's features through time, with a report."),
     "sweep": ("sweep", "Fit a grid of settings and seeds, and plot the elbow."),
     "simulate": ("simulate", "Write a simulated system to a file."),
 }

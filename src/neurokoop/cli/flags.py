@@ -23,6 +23,8 @@ _TYPES: dict[str, Any] = {
     "reference": str,
     "blocks": str,
     "participants": Path,
+    "events": Path,
+    "resolved": list[str],
 }
 
 
@@ -54,7 +56,8 @@ def given(flags: Any) -> dict[str, Any]:
         {name: value for name, value in vars(flags).items() if value is not None} if flags else {}
     )
     return {
-        name: value if _TYPES.get(name) is str else parsed(value) for name, value in typed.items()
+        name: value if _TYPES.get(name) in (str, list[str]) else parsed(value)
+        for name, value in typed.items()
     }
 
 
@@ -92,8 +95,9 @@ def refuse_overwriting(out: Path, inputs: Iterable[Path]) -> None:
 
 def _flag_type(name: str, annotation: Any) -> tuple[Any, bool]:
     if name in _TYPES:
-        return _TYPES[name], False
-    options = (annotation, *get_args(annotation))
+        return _TYPES[name], get_origin(_TYPES[name]) is list
+    options = [annotation, *get_args(annotation)]
+    options += [get_args(each)[0] for each in options if get_origin(each) is Annotated]
     if any(get_origin(each) is tuple for each in options):
         return list[str], True
     return bool if bool in options else str, False

@@ -1,5 +1,6 @@
 """The commands on single recordings."""
 
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,8 +13,10 @@ from ..data.layout import Layout
 from ..data.recording import Recording, listed
 from ..io.model_file import load, save
 from ..io.read import Reading
-from ..models.base import Model
-from ..preprocess.clean import Band, Clean
+from ..models.base import Embedding, Model, checked_count
+from ..preprocess.clean import Band
+from ..preprocess.events import input_table
+from ..preprocess.steps import input_names, source_time_step, steps_of
 from ..progress import progress_bars
 from .flags import (
     CleaningFlags,
@@ -27,6 +30,7 @@ from .flags import (
     parsed,
     refuse_overwriting,
 )
+from .preparing import EventFlags, SpectrogramFlag, asked_cleaning, prepared, prepared_conditions
 
 if TYPE_CHECKING:
     ScoredModelFlags = Any
@@ -73,6 +77,9 @@ def fit(
     model: ModelName,
     out: Path | None = None,
     checkpoint: Path | None = None,
+    level: float | None = None,
+    spectrogram: SpectrogramFlag = None,
+    marked: EventFlags = None,
     reading: ReadingFlags = None,
     cleaning: CleaningFlags = None,
     settings: ModelFlags = None,
@@ -84,34 +91,48 @@ def fit(
     files
         One recording, or several to pool.
     out
-        Where to save the model, such as model.zip.
+        Where to save the model, such as model.zip; a condition's name is added to it.
     checkpoint
         For a network: a file that training is saved to as it goes, and resumes from.
+    level
+        Such as 0.9: also print bootstrap intervals on the modes of a linear model of one file.
     """
     (estimator,) = estimators_sharing(given(settings), [model]).values()
     if checkpoint and not estimator.costly:
         raise ValueError(f"{model} is solved at once, and has no training to keep in a checkpoint")
+    if level is not None and (len(files) > 1 or estimator.costly):
+        raise ValueError("--level needs a linear model and a single file")
     resuming: dict[str, Any] = {"checkpoint": checkpoint} if checkpoint else {}
     clean, reader = asked_cleaning(cleaning), Reading(**given(reading))
     if out:
-        refuse_overwriting(out, files)
         check_writable(out)
-    recordings = [prepared(file, reader, [clean] if clean else []) for file in files]
-    with about(files[0]):
-        outline = Layout.shared_by(recordings[:1])
-    for file, recording in zip(files, recordings, strict=True):
-        outline.order_in(recording, f"{file}, pooled with {files[0]},")
-    with about(*files), progress_bars():
-        fitted = estimator.fit(recordings, **resuming)
-    if out:
-        save(fitted, out)
-    print(repr(fitted)[1:-1])
-    if fitted.dead_channels:
-        print(f"Dead channels, left out: {listed(fitted.layout.labels(~fitted.layout.live), 20)}")
-    if isinstance(fitted, Model):
-        _print_modes(fitted)
-    if out:
-        print(f"Saved to {out}")
+    parts = [prepared_conditions(file, reader, clean, marked, spectrogram) for file in files]
+    names = sorted({name for each in parts for name in each})
+    paths = {name: _named_after(out, name) for name in names if out}
+    if len({str(path).casefold() for path in paths.values()}) < len(paths) or (
+        checkpoint and names[1:]
+    ):
+        raise ValueError(
+            f"the conditions {listed(names)} would share a file: fit them one at a time"
+        )
+    for path in paths.values():
+        refuse_overwriting(path, files)
+    for name in names:
+        own = [(file, each[name]) for file, each in zip(files, parts, strict=True) if name in each]
+        with about(own[0][0]):
+            outline = Layout.shared_by([own[0][1]])
+        for file, recording in own:
+            outline.order_in(recording, f"{file}, pooled with {own[0][0]},")
+        if name:
+            print(f"\nCondition: {name}")
+        with about(*files), progress_bars():
+            fitted = estimator.fit([recording for _, recording in own], **resuming)
+        if out:
+            save(fitted, paths[name])
+        with about(*files):
+            _print_model(fitted, own[0][1], level)
+        if out:
+            print(f"Saved to {paths[name]}")
 
 
 def forecast(
@@ -121,6 +142,8 @@ def forecast(
     *,
     horizon: int,
     out: Path | None = None,
+    level: float | None = None,
+    events: Path | None = None,
     reading: ReadingFlags = None,
 ) -> None:
     """Forecast from the end of a recording, which is cleaned as the model's own data were.
@@ -135,26 +158,50 @@ def forecast(
         How many samples to forecast.
     out
         A .tsv or .csv table, with a row per sample; by default it is printed.
+    level
+        Such as 0.9: add the columns CHANNEL_low and CHANNEL_high, an interval with that chance.
+    events
+        For a model fitted with inputs: the events, up to the end of the forecast.
     """
     import pandas as pd
 
+    from ..analysis.uncertainty import forecast_interval
     from ..io.delimited import write_table
+    from ..io.events import read_events
 
+    horizon = checked_count("horizon", horizon)
     fitted = load(model)
     if not isinstance(fitted, Model):
         raise ValueError(f"{model} holds {fitted.estimator!r}, which has no dynamics to forecast")
     if out:
         refuse_overwriting(out, [model, file])
-    steps = [Clean(**step) for step in fitted.layout.cleaning]
-    recording = prepared(file, Reading(**{"dt": fitted.dt, **given(reading)}), steps)
+    records = fitted.layout.cleaning
+    steps, dt = steps_of(records), source_time_step(records, fitted.dt)
+    recording, planned = prepared(file, Reading(**{"dt": dt, **given(reading)}), steps), None
+    # A spectrum stands at the middle of its window.
+    delay = sum(getattr(step, "window_s", 0) for step in steps) / 2
+    if bool(events) != bool(names := input_names(records)):
+        raise ValueError(
+            f"{model} was {'' if names else 'not '}fitted with events as inputs (--events)"
+        )
+    if events and names:
+        marked = read_events(events)
+        with about(events):
+            marked["onset"] -= delay
+            inputs = input_table(marked, names, fitted.dt, len(recording) + horizon)
+        recording, planned = recording.replace(inputs=inputs[:-horizon]), inputs[-horizon - 1 : -1]
     with about(file):
-        future = fitted.forecast(recording, horizon)
+        if level is None:
+            columns = {"": fitted.forecast(recording, horizon, planned)}
+        else:
+            interval = forecast_interval(fitted, recording, horizon, level=level, inputs=planned)
+            columns = dict(zip(("", "_low", "_high"), interval, strict=True))
     if steps:
         print(f"The forecast is of the recording after {listed(steps)}.", file=sys.stderr)
-    table = pd.DataFrame(future, columns=fitted.layout.labels())
-    table.insert(
-        0, "time_s", (len(recording) + np.arange(horizon)) * fitted.dt, allow_duplicates=True
-    )
+    labels = [label + suffix for suffix in columns for label in fitted.layout.labels()]
+    table = pd.DataFrame(np.hstack(list(columns.values())), columns=labels)
+    times = delay + (len(recording) + np.arange(horizon)) * fitted.dt
+    table.insert(0, "time_s", times, allow_duplicates=True)
     if out:
         write_table(table, out)
     else:
@@ -172,6 +219,8 @@ def evaluate(
     out: Path | None = None,
     reading: ReadingFlags = None,
     cleaning: CleaningFlags = None,
+    spectrogram: SpectrogramFlag = None,
+    marked: EventFlags = None,
     settings: ScoredModelFlags = None,
 ) -> None:
     """Score held-out forecasts, beside baselines and white noise through the same filters.
@@ -189,6 +238,8 @@ def evaluate(
     out
         Also write the scores to this .tsv or .csv table.
     """
+    import pandas as pd
+
     from ..analysis.evaluate import evaluate
     from ..io.delimited import write_table
 
@@ -196,21 +247,26 @@ def evaluate(
     clean = asked_cleaning(cleaning)
     if out:
         refuse_overwriting(out, [file])
-    recording = prepared(file, Reading(**given(reading)), [])
-    with about(file), progress_bars():
-        scores = evaluate(
-            estimators,
-            recording,
-            horizon=horizon,
-            train=train,
-            clean=clean,
-            prefiltered=parsed(prefiltered),
-        )
-    if band := scores.attrs["prefiltered"]:
-        print(
-            f"The null includes an upstream filter of {_in_hertz(band, recording)}.",
-            file=sys.stderr,
-        )
+    # Cleaning waits for the split, unless it must come before a spectrogram.
+    early, late = (clean, None) if spectrogram else (None, clean)
+    parts = prepared_conditions(file, Reading(**given(reading)), early, marked, spectrogram)
+    tables = {}
+    for name, recording in parts.items():
+        with about(file), progress_bars():
+            tables[name] = evaluate(
+                estimators,
+                recording,
+                horizon=horizon,
+                train=train,
+                clean=late,
+                prefiltered=parsed(prefiltered),
+            )
+        if band := tables[name].attrs["prefiltered"]:
+            print(
+                f"The null includes an upstream filter of {_in_hertz(band, recording)}.",
+                file=sys.stderr,
+            )
+    scores = pd.concat(tables, names=["condition"]).reset_index(0, drop="" in tables)
     if out:
         write_table(scores, out)
     fixed = "{:z.3f}".format
@@ -221,30 +277,27 @@ def evaluate(
     )
 
 
-def asked_cleaning(flags: Any) -> Clean | None:
-    """A band brings the other steps with it, as in Python; a single step comes alone."""
-    asked = given(flags)
-    if not any(asked.values()):
-        return None
-    return Clean(**asked if "band" in asked else {"detrend": False, "standardize": False, **asked})
-
-
-def prepared(file: Path, reader: Reading, steps: list[Clean]) -> Recording:
-    recording = reader.read(file)
-    for note in recording.notes:
-        print(f"{file}: {note}", file=sys.stderr)
-    with about(file):
-        for step in steps:
-            recording = step.apply(recording)
-    return recording
+def _named_after(out: Path, condition: str) -> Path:
+    """``model.zip`` becomes ``model_rest.zip``."""
+    word = re.sub(r"[^\w-]+", "_", condition)
+    return out.with_stem(f"{out.stem}_{word}") if condition else out
 
 
 def _in_hertz(band: Band, recording: Recording) -> str:
     return f"{band[0] or 0:.2g} to {band[1] or 0.5 / recording.dt:.2g} Hz"
 
 
-def _print_modes(model: Model) -> None:
+def _print_model(model: Embedding, recording: Recording, level: float | None) -> None:
+    print(repr(model)[1:-1])
+    if model.dead_channels:
+        print(f"Dead channels, left out: {listed(model.layout.labels(~model.layout.live), 20)}")
+    if not isinstance(model, Model):
+        return
     modes = model.spectrum.to_frame()
+    if level is not None:
+        from ..analysis.uncertainty import mode_intervals
+
+        modes = mode_intervals(model, recording, level=level)
     modes.index += 1
     print(modes.head(_PRINTED_MODES).to_string(float_format="{:.5g}".format))
     if len(modes) > _PRINTED_MODES:

@@ -7,7 +7,7 @@ from ..catalog import estimators_sharing
 from ..io.read import Reading
 from ..progress import progress_bars
 from .flags import CleaningFlags, ModelFlags, ModelName, ReadingFlags, about, given, parsed
-from .recording import asked_cleaning, prepared
+from .preparing import asked_cleaning, prepared
 
 
 def sweep(
@@ -52,7 +52,7 @@ def sweep(
     firsts = {name: options[0] for name, options in values.items()}
     (estimator,) = estimators_sharing(given(settings) | firsts, [model]).values()
     folder.check_free(out, "sweep", ["sweep.tsv", "elbow.png"])
-    recordings = [prepared(file, Reading(**given(reading)), []) for file in files]
+    recordings = [prepared(file, Reading(**given(reading))) for file in files]
     with about(*files), progress_bars():
         table = sweep(
             estimator,

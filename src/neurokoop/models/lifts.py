@@ -79,7 +79,8 @@ class Polynomial(Family):
         count, size = arguments.shape
         rows = np.empty((spare + self._count(size), count))
         first = np.ascontiguousarray(arguments.T)
-        known, place = {(each,): first[each] for each in range(size)}, spare
+        known: dict[tuple[int, ...], Floats] = {(each,): first[each] for each in range(size)}
+        place = spare
         for degree in range(2, self.degree + 1):
             for factors in combinations_with_replacement(range(size), degree):
                 known[factors] = np.multiply(known[factors[:-1]], first[factors[-1]], rows[place])
@@ -99,7 +100,7 @@ class RadialBasis(Family):
 
     centers: Count
     """How many bumps: 1 or more."""
-    width: PositiveFloat = 2.0
+    width: PositiveFloat = 3.0
     """Their standard deviation, in typical distances between neighbouring centres: above 0."""
 
     def affordable(self, dimension: int, windows: int) -> int:
@@ -125,7 +126,7 @@ class RadialBasis(Family):
         return np.exp(np.maximum(values, _LOWEST_EXPONENT, out=values), out=values)
 
 
-_FAMILIES = {kind.name: kind for kind in (Polynomial, RadialBasis)}
+_FAMILIES: dict[str, Any] = {kind.name: kind for kind in (Polynomial, RadialBasis)}
 
 
 def _as_lift(given: Any) -> Any:
@@ -185,6 +186,7 @@ class Dictionary:
     def __call__(self, states: Floats) -> Floats:
         flat = states.reshape(-1, states.shape[-1])
         if isinstance(self.lift, Family):
+            assert self.frame is not None
             with np.errstate(over="ignore", invalid="ignore"):
                 lifted = self.lift.features(flat @ self.frame, self.centers, flat.shape[1])
             lifted[:, : flat.shape[1]] = flat

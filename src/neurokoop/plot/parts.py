@@ -22,10 +22,12 @@ def axes_or_new(ax: Any) -> Any:
     return plt.subplots(layout="constrained")[1]
 
 
-def legend(ax: Any, handles: Mapping[str, Any]) -> None:
+def legend(ax: Any, handles: Mapping[str, Any], **placing: Any) -> None:
     """Labels are users' text: shown as typed, whatever dollars or underscores they hold."""
     if named := {label: handle for label, handle in handles.items() if label}:
-        box = ax.legend(named.values(), ["label"] * len(named), frameon=False, fontsize="small")
+        box = ax.legend(
+            named.values(), ["label"] * len(named), frameon=False, fontsize="small", **placing
+        )
         for text, label in zip(box.get_texts(), named, strict=True):
             text.set(text=label[:40], parse_math=False)
 

@@ -1,4 +1,4 @@
-"""Plots of eigenvalues, modes and memory."""
+"""Plots of eigenvalues and modes."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..data.spectrum import Spectrum
-from .parts import COLOURS, GREY, NULL, axes_or_new, coloured_groups, legend, mean_line
+from .parts import COLOURS, GREY, axes_or_new, coloured_groups, legend
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,32 +77,6 @@ def mode(
         ax.set_xticks(places, channels, rotation=90, fontsize="x-small", parse_math=False)
     else:
         ax.set_xlabel("channel")
-    return ax
-
-
-def memory_kernel(kernels: Any, *, by: str | None = None, ax: Any = None) -> "Axes":
-    """The size of each memory term against the Markov term.
-
-    ``kernels`` is a model, or a table with ``lag``, ``norm`` and perhaps ``norm_null``, of which
-    the mean and its 95% interval are drawn.
-    """
-    import pandas as pd
-
-    ax = axes_or_new(ax)
-    if not isinstance(kernels, pd.DataFrame):
-        norms = kernels.kernel_norms
-        kernels = pd.DataFrame({"lag": np.arange(1, len(norms)), "norm": norms[1:] / norms[0]})
-    lines = {
-        label: mean_line(ax, rows, "lag", "norm", color=colour, marker="o")
-        for label, colour, rows in coloured_groups(kernels, by)
-    }
-    if "norm_null" in kernels and kernels["norm_null"].notna().any():
-        lines[NULL] = mean_line(
-            ax, kernels, "lag", "norm_null", color=GREY, linestyle="--", marker="."
-        )
-    ax.set(xlabel="samples back", ylabel="size against the Markov term", ylim=(0, None))
-    ax.locator_params(axis="x", integer=True, min_n_ticks=1)
-    legend(ax, lines)
     return ax
 
 

@@ -12,6 +12,8 @@ import numpy as np
 from ..data.recording import Recording, listed
 from ..numerics.arrays import Floats, Ints
 
+_NO_DURATION = "no event lasts a sample: give them a duration, or use them as inputs"
+
 
 def conditions(recording: Recording, events: Any) -> dict[str, Recording]:
     """For each ``trial_type``, the samples during its events, each stretch a run of its own."""
@@ -24,8 +26,16 @@ def condition_rows(recording: Recording, events: Any) -> dict[str, Ints]:
         during.setdefault(name, np.zeros(len(recording), bool))[first:stop] = True
     found = {name: np.flatnonzero(during[name]) for name in sorted(during) if during[name].any()}
     if not found:
-        raise ValueError("no event lasts a sample: give them a duration, or use them as inputs")
+        raise ValueError(_NO_DURATION)
     return found
+
+
+def lasting_labels(events: Any) -> list[str]:
+    """The conditions that a table could give."""
+    lasting = events.reindex(columns=["duration"])["duration"] > 0
+    if not lasting.any():
+        raise ValueError(_NO_DURATION)
+    return sorted(set(_labels(events[lasting])))
 
 
 def with_inputs(recording: Recording, events: Any, names: Sequence[str] | None = None) -> Recording:

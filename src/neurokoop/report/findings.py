@@ -36,6 +36,7 @@ class Findings:
     null_features: pd.DataFrame
     """The features of each recording's filtered noise."""
     kernels: pd.DataFrame
+    windows: pd.DataFrame | None
     tests: pd.DataFrame | None
     shared_modes: SharedModes | None
     without_files: list[str]

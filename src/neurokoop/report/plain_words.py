@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,10 +9,17 @@ from scipy.special import stdtr
 
 from ..analysis.features import FEATURES
 from .findings import ALPHA, Findings
+from .wording import (
+    band_words,
+    cleaning_words,
+    counted,
+    joined,
+    model_name,
+    number,
+    p_value,
+    settings_words,
+)
 
-_UNITS = {"frequency_hz": " Hz", "timescale_s": " s"}
-_DIRECTIONS = {"timescale_s": ("shorter", "longer"), "memory_ratio": ("smaller", "larger")}
-_MODEL_NAMES = {"dmd": "DMD", "var": "VAR", "mori-zwanzig": "Mori-Zwanzig"}
 _MOST_DIFFERENCES = 6
 # Groups whose usable length differs by more than this may differ in features for that alone.
 _UNEQUAL_DATA = 1.15
@@ -30,26 +36,6 @@ def statements(findings: Findings) -> list[Statement]:
     """What a reader should take away, most important first."""
     parts = (_differences, _unequal_data, _skill, _dynamics, _exclusions)
     return [statement for part in parts for statement in part(findings)]
-
-
-def model_name(name: str) -> str:
-    return _MODEL_NAMES.get(name, name.replace("-", " ").capitalize())
-
-
-def number(value: float) -> str:
-    """Three digits, without an exponent for any size that a reader expects."""
-    if not np.isfinite(value):
-        return "n/a"
-    text = np.format_float_positional(value, precision=3, fractional=False, trim="-")
-    return (text if abs(value) >= 1e-6 else "0").replace("-", "\N{MINUS SIGN}")
-
-
-def p_value(p: float) -> str:
-    return "n/a" if np.isnan(p) else f"{p:.4f}" if p < 0.001 else f"{p:.3f}"
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count} {one if count == 1 else many or one + 's'}"
 
 
 def skill_summary(findings: Findings) -> pd.DataFrame:
@@ -69,28 +55,24 @@ def upstream_band(findings: Findings) -> str:
     """The filter that most recordings had been through, in words; empty if there was none."""
     edges = findings.included[["prefiltered_low_hz", "prefiltered_high_hz"]]
     usual = [edges[name].median() if edges[name].notna().mean() > 0.5 else None for name in edges]
-    return _band([edge and float(f"{edge:.2g}") for edge in usual])
+    return band_words([edge and float(f"{edge:.2g}") for edge in usual])
 
 
 def methods(findings: Findings) -> str:
     study, included = findings.settings, findings.included
-    clean = study.clean
-    steps = [
-        *["detrended"] * clean.detrend,
-        *[f"filtered to {_band(clean.band)} (second-order Butterworth, forward and backward)"]
-        * bool(clean.band),
-        *["standardized"] * clean.standardize,
+    steps = cleaning_words(study.clean)
+    models = [
+        f"{model_name(name)} ({settings_words(study.models[name])})" for name in findings.models
     ]
-    models = [f"{model_name(name)} ({_settings(study.models[name])})" for name in findings.models]
     sentences = [
         f"We analysed {counted(len(included), 'recording')} from "
         f"{counted(included['participant_id'].nunique(), 'person', 'people')} "
         f"({counted(included['channels'].iloc[0], 'channel')}, sampled every "
         f"{included['dt'].iloc[0]:g} s) with neurokoop {version('neurokoop')}.",
-        f"Each run was {_joined(steps)}." if steps else "",
+        f"Each run was {steps}." if steps else "",
         "Censored samples and dead channels were left out, and no window spanned a censored "
         "sample or two runs.",
-        f"We fitted {_joined(models)} to each recording. Any rank or shrinkage not fixed "
+        f"We fitted {joined(models)} to each recording. Any rank or shrinkage not fixed "
         "beforehand was chosen once for the cohort, blind to group, by cross-validated "
         "forecast error.",
         f"For scoring, models were refitted to the first {study.train:.0%} of each recording and "
@@ -98,12 +80,17 @@ def methods(findings: Findings) -> str:
         "recording's covariance between channels, runs and censoring, passed through the same "
         "filters and analysis.",
     ]
+    if study.window_s:
+        sentences.append(
+            f"Each model was also fitted to windows of {study.window_s:g} s, and a recording's "
+            "features are the medians over its windows."
+        )
     if findings.tests is not None:
         adjusted = [*study.covariates, *filter(None, [study.blocks])]
         how = "flipping conditions within people" if findings.paired else "permuting people"
         sentences.append(
             f"Groups ({study.group}) were compared on {findings.tests['feature'].nunique()} "
-            f"features fixed beforehand{f', adjusting for {_joined(adjusted)}' if adjusted else ''}"
+            f"features fixed beforehand{f', adjusting for {joined(adjusted)}' if adjusted else ''}"
             f", by {how} (Freedman-Lane, up to 10,000 arrangements, heteroscedasticity-robust "
             "t). P-values were corrected over all tests by the maximum statistic."
         )
@@ -116,7 +103,7 @@ def _differences(findings: Findings) -> list[Statement]:
         failed = Statement("The groups could not be compared.", "Too few people were left.", True)
         return [failed] if study.group else []
     tests = tests.dropna(subset="p").sort_values(["p_corrected", "p"], kind="stable")
-    adjusted = f", adjusting for {_joined(list(study.covariates))}" if study.covariates else ""
+    adjusted = f", adjusting for {joined(list(study.covariates))}" if study.covariates else ""
     # Several models measure the same feature: say each finding once, by its clearest test.
     kinds = tests.assign(kind=tests["feature"].str.partition(".")[2])
     found = kinds[kinds["p_corrected"] < ALPHA].drop_duplicates(["kind", "contrast"])
@@ -143,11 +130,11 @@ def _difference(row: pd.Series, findings: Findings) -> tuple[str, str]:
     level, reference = next(
         (a, b) for a in levels for b in levels if row["contrast"] == f"{a} - {b}"
     )
-    direction = _DIRECTIONS.get(feature, ("lower", "higher"))[int(row["effect"] > 0)]
+    direction = FEATURES[feature].directions[int(row["effect"] > 0)]
     low, high = sorted(np.sign(row["effect"]) * row[["ci_low", "ci_high"]].to_numpy(float))
     return (
-        f"{FEATURES[feature]} is {direction} in {level} than in {reference}",
-        f"by {number(abs(row['effect']))}{_UNITS.get(feature, '')} in {model_name(model)} (95% "
+        f"{FEATURES[feature].words} is {direction} in {level} than in {reference}",
+        f"by {number(abs(row['effect']))}{FEATURES[feature].unit} in {model_name(model)} (95% "
         f"interval {number(low)} to {number(high)}; Hedges' g {abs(row['effect_size']):.2f}; "
         f"corrected p = {p_value(row['p_corrected'])}; {row['n']} people)",
     )
@@ -178,8 +165,8 @@ def _skill(findings: Findings) -> list[Statement]:
         return [Statement("No recording was long enough to score forecasts.", caution=True)]
     best = summary["r2"][models].idxmax()
     row, upstream = summary.loc[best], upstream_band(findings)
-    ours = _band(findings.settings.clean.band)
-    scores = _joined(
+    ours = band_words(findings.settings.clean.band)
+    scores = joined(
         [
             f"{r2:z.2f} for {model_name(name)} (null {null:z.2f})"
             for name, r2, null in summary.loc[models, ["r2", "r2_null"]].itertuples()
@@ -232,7 +219,7 @@ def _exclusions(findings: Findings) -> list[Statement]:
     if len(excluded) and (group := findings.settings.group):
         counts = excluded[group].fillna("no known group").value_counts().sort_index()
         details.append(
-            f"By group: {_joined([f'{count} in {name}' for name, count in counts.items()])}."
+            f"By group: {joined([f'{count} in {name}' for name, count in counts.items()])}."
         )
     if partly:
         details.append(
@@ -247,26 +234,3 @@ def _exclusions(findings: Findings) -> list[Statement]:
         else f"Every recording was used ({total})."
     )
     return [Statement(headline, " ".join(details), caution=bool(len(excluded)))]
-
-
-def _band(band: Any) -> str:
-    low, high = band or (None, None)
-    if low and high:
-        return f"{low:g} to {high:g} Hz"
-    return f"above {low:g} Hz" if low else f"below {high:g} Hz" if high else ""
-
-
-def _settings(estimator: Any) -> str:
-    fields = type(estimator).model_fields
-    words = [
-        "channels scaled to equal size"
-        if name == "equalize"
-        else f"{name} {value}".replace("_", " ")
-        for name, value in estimator
-        if value != fields[name].default and (value or fields[name].default is not None)
-    ]
-    return ", ".join(words) or "default settings"
-
-
-def _joined(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

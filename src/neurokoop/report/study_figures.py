@@ -5,18 +5,12 @@ from typing import Any
 import numpy as np
 
 from .. import plot
-from ..analysis.features import repeats_dmd
+from ..analysis.features import FEATURES, repeats_dmd
 from .findings import ALPHA, Findings
 from .page import picture
-from .plain_words import model_name, number, p_value
+from .wording import model_name, number, p_value
 
 _WIDTH = 9.6
-_FEATURE_LABELS = {
-    "frequency_hz": "frequency (Hz)",
-    "timescale_s": "timescale (s)",
-    "memory_ratio": "memory / Markov term",
-    "skill_above_null": "R² above the null",
-}
 _SHOWN_MODES = 4
 _MOST_POINTS = 20_000
 
@@ -25,7 +19,8 @@ def features(findings: Findings) -> str:
     people = findings.per_person(findings.features, "model")
     panels = [
         (model, feature, people[people["model"] == model])
-        for feature in _FEATURE_LABELS
+        for feature in findings.settings.tested_features
+        if feature in people
         for model in findings.models
         if not repeats_dmd(model, feature, findings.models)
     ]
@@ -37,12 +32,13 @@ def features(findings: Findings) -> str:
         figure.get_layout_engine().set(hspace=0.1, wspace=0.06)
         for place, (model, feature, own) in enumerate(panels, 1):
             ax = figure.add_subplot(rows, columns, place)
-            null = findings.null_features.loc[findings.null_features["model"] == model, feature]
+            nulls = findings.null_features.reindex(columns=["model", feature])
+            null = nulls.loc[nulls["model"] == model, feature]
             level = null.astype(float).mean()
             if feature == "skill_above_null" and len(null):
                 level = 0.0
             plot.groups(own, feature, by="_group", null=level, ax=ax)
-            ax.set_ylabel(_FEATURE_LABELS[feature])
+            ax.set_ylabel(FEATURES[feature].label)
             _title_with_test(ax, findings, model, feature)
 
     return picture(draw, _WIDTH, 2.4 * rows)

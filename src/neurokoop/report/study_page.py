@@ -11,7 +11,7 @@ from ..analysis.features import FEATURES
 from . import plain_words, study_figures
 from .findings import ALPHA, Findings
 from .page import render
-from .plain_words import counted, model_name, number, p_value
+from .wording import counted, fixed, model_name, number, p_value
 
 
 def study_page(findings: Findings) -> str:
@@ -51,14 +51,13 @@ def _test_rows(tests: pd.DataFrame | None) -> list[dict[str, Any]]:
     rows = []
     for row in [] if tests is None else tests.to_dict("records"):
         model, _, feature = row["feature"].partition(".")
-        unit = {"frequency_hz": " (Hz)", "timescale_s": " (s)"}.get(feature, "")
         cells = [
             model_name(model),
-            FEATURES[feature].removeprefix("power-weighted ") + unit,
+            FEATURES[feature].label,
             row["contrast"],
             number(row["effect"]),
             f"{number(row['ci_low'])} to {number(row['ci_high'])}",
-            _fixed(row["effect_size"]),
+            fixed(row["effect_size"]),
             p_value(row["p"]),
             p_value(row["p_corrected"]),
             row["n"],
@@ -73,7 +72,7 @@ def _skill_rows(findings: Findings) -> list[dict[str, Any]]:
         {
             "cells": [
                 names.get(name) or model_name(name),
-                *(_fixed(row[column], 3) for column in ("r2", "r2_null", "gain")),
+                *(fixed(row[column], 3) for column in ("r2", "r2_null", "gain")),
                 "n/a" if np.isnan(row["share"]) else f"{row['share']:.0%}",
             ]
         }
@@ -117,10 +116,6 @@ def _left_out_rows(findings: Findings) -> list[dict[str, Any]]:
         }
         for row in rows.to_dict("records")
     ]
-
-
-def _fixed(value: float, digits: int = 2) -> str:
-    return "n/a" if np.isnan(value) else f"{value:z.{digits}f}".replace("-", "\N{MINUS SIGN}")
 
 
 def _typical(values: pd.Series) -> str:

@@ -11,15 +11,16 @@ import pandas as pd
 
 from .. import progress
 from ..analysis.evaluate import evaluate, history_needed, split
-from ..analysis.features import model_features
+from ..analysis.features import WINDOW_FEATURES, model_features
 from ..analysis.null import noise_like
 from ..analysis.prefilter import find_prefilter
+from ..analysis.track import track
 from ..data.recording import Recording
 from ..io.model_file import save
 from ..models.base import Estimator, Model
 from ..preprocess.clean import Band
 from .roster import Scan
-from .screening import cleaned, confounds_of, load
+from .screening import Loaded, load
 from .settings import Study
 
 _FEWEST_WINDOWS, _WINDOWS_PER_COORDINATE = 20, 2
@@ -32,6 +33,7 @@ class Fitted:
     modes: dict[str, pd.DataFrame] = field(default_factory=dict)
     features: dict[str, dict[str, float]] = field(default_factory=dict)
     kernels: dict[str, Any] = field(default_factory=dict)
+    windows: dict[str, pd.DataFrame] = field(default_factory=dict)
     null_features: dict[str, dict[str, float]] = field(default_factory=dict)
     null_kernels: dict[str, Any] = field(default_factory=dict)
     scores: pd.DataFrame | None = None
@@ -41,8 +43,8 @@ class Fitted:
 
 def fit_scan(scan: Scan, study: Study, stem: Path) -> Fitted:
     """Fit, summarise and score every model; save each as ``<stem>_<model>.zip``."""
-    raw = load(scan, study)
-    recording, fitted = cleaned(scan, study, raw), Fitted()
+    loaded, fitted = load(scan, study), Fitted()
+    raw, recording = loaded.recording, loaded.cleaned(study)
     # The same noise whatever the order of the files, and other noise for other people.
     seed = study.seed + zlib.crc32(f"{scan.participant_id}/{scan.path.name}".encode())
     prefilter = find_prefilter(raw, study.prefiltered)
@@ -57,6 +59,10 @@ def fit_scan(scan: Scan, study: Study, stem: Path) -> Fitted:
         for name, estimator in study.models.items():
             try:
                 model = _fit(estimator, recording)
+                if study.window_s:
+                    fitted.windows[name] = track(
+                        estimator, recording, window_s=study.window_s, step_s=study.step_s
+                    )
                 null = None if noise is None or estimator.costly else estimator.fit(noise)
             except ValueError as error:
                 fitted.problems.append(f"left out of {name}: {error}")
@@ -64,10 +70,13 @@ def fit_scan(scan: Scan, study: Study, stem: Path) -> Fitted:
             save(model, model_path(stem, name))
             fitted.modes[name] = model.spectrum.to_frame()
             fitted.features[name], fitted.kernels[name] = model_features(model), model.kernel_norms
+            if study.window_s:
+                medians = fitted.windows[name].filter(WINDOW_FEATURES).median()
+                fitted.features[name] |= medians.to_dict()
             if null:
                 fitted.null_features[name] = model_features(null)
                 fitted.null_kernels[name] = null.kernel_norms
-        _score(fitted, scan, study, raw, seed)
+        _score(fitted, study, loaded, seed)
     return fitted
 
 
@@ -90,13 +99,13 @@ def _fit(estimator: Estimator, recording: Recording) -> Model:
     return model
 
 
-def _score(fitted: Fitted, scan: Scan, study: Study, raw: Recording, seed: int) -> None:
+def _score(fitted: Fitted, study: Study, loaded: Loaded, seed: int) -> None:
     """Score as many models, as far ahead, as the held-out part allows."""
     names = sorted(fitted.features, key=lambda name: study.models[name].history_length)
     while names:
         estimators = {name: study.models[name] for name in fitted.features if name in names}
         try:
-            fitted.scores = _scores(estimators, scan, study, raw, seed)
+            fitted.scores = _scores(estimators, study, loaded, seed)
         except ValueError as error:
             fitted.problems.append(f"no held-out score for {names.pop()}: {error}")
             continue
@@ -107,16 +116,19 @@ def _score(fitted: Fitted, scan: Scan, study: Study, raw: Recording, seed: int) 
 
 
 def _scores(
-    estimators: dict[str, Estimator], scan: Scan, study: Study, raw: Recording, seed: int
+    estimators: dict[str, Estimator], study: Study, loaded: Loaded, seed: int
 ) -> pd.DataFrame:
-    held_out, history = split(raw, study.train, study.clean)[1], history_needed(estimators)
+    held_out, history = (
+        split(loaded.recording, study.train, study.clean)[1],
+        history_needed(estimators),
+    )
     return evaluate(
         estimators,
-        raw,
+        loaded.recording,
         horizon=int(held_out.reach(history, study.horizon).max(initial=1)),
         train=study.train,
         clean=study.clean,
-        confounds=confounds_of(scan, raw),
+        confounds=loaded.confounds,
         prefiltered=study.prefiltered,
         # The cohort averages over draws, so each recording needs few.
         null_draws=1 if any(each.costly for each in estimators.values()) else 2,

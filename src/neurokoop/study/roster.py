@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ..data.recording import listed
+from ..io.events import read_events
 from ..io.text_table import as_labels, as_numbers_or_labels, find_column, read_text_table
+from ..preprocess.events import lasting_labels
 from .matching import Key, default_id, people_named, person_key
-from .settings import Study, absolute
+from .settings import CONDITION, Study, absolute
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,14 @@ class Scan:
     censor: Path | None = None
     problem: str = ""
     """Why it cannot be used, if that is known without reading it."""
+    events: Path | None = None
+    condition: str | None = None
+    """The only events whose samples count, if the file is split."""
+
+    @property
+    def name(self) -> str:
+        """In the file column of the results."""
+        return str(self.path) if self.condition is None else f"{self.path}#{self.condition}"
 
 
 @dataclass(frozen=True)
@@ -36,15 +47,42 @@ class Roster:
     def of(cls, study: Study) -> "Roster":
         if not study.participants:
             folder = common_folder(study.files)
-            return cls([Scan(path, default_id(path, folder)) for path in study.files], [])
+            scans = [Scan(path, default_id(path, folder)) for path in study.files]
+            return cls(_with_events(scans, study), [])
         table = _Table(study)
         scans = table.listed_scans() if "file" in table.paths else table.matched_scans()
         present = {scan.participant_id for scan in scans}
-        return cls(scans, [each for each in table.ids.values() if each not in present])
+        return cls(
+            _with_events(scans, study), [each for each in table.ids.values() if each not in present]
+        )
 
 
 def common_folder(paths: Sequence[Path]) -> Path:
     return Path(os.path.commonpath([path.parent for path in paths]))
+
+
+def _with_events(scans: list[Scan], study: Study) -> list[Scan]:
+    """Each scan with its table of events; or, if that splits it, a scan for each condition."""
+    read = cache(read_events)
+    if study.events:
+        read(study.events)
+    expanded = []
+    for scan in scans:
+        scan = replace(scan, events=scan.events or study.events)
+        if scan.problem or not scan.events or study.events_as == "inputs":
+            needed = CONDITION in study.design_columns and CONDITION not in scan.design
+            expanded.append(replace(scan, problem=scan.problem or "it has no events" * needed))
+            continue
+        try:
+            labels = lasting_labels(read(scan.events))
+        except (ValueError, OSError) as error:
+            expanded.append(replace(scan, problem=str(error)))
+            continue
+        expanded += [
+            replace(scan, condition=label, design={**scan.design, CONDITION: label})
+            for label in labels
+        ]
+    return expanded
 
 
 class _Table:
@@ -54,7 +92,7 @@ class _Table:
         table = read_text_table(self.source)
         self.paths = {
             name: [self._path(cell) for cell in table[column]]
-            for name in ("file", "confounds", "censor")
+            for name in ("file", "confounds", "censor", "events")
             if (column := find_column(table, name))
         }
         names = table[find_column(table, "participant_id") or table.columns[0]]
@@ -63,7 +101,9 @@ class _Table:
         for key, name in zip(self.keys, names, strict=True):
             if key:
                 self.ids.setdefault(key, name)
-        design = {name: self._column(table, name) for name in study.design_columns}
+        split = study.events_as == "conditions" and (study.events or "events" in self.paths)
+        columns = [name for name in study.design_columns if not (split and name == CONDITION)]
+        design = {name: self._column(table, name) for name in columns}
         self.design = pd.DataFrame(design, index=table.index)
 
     def listed_scans(self) -> list[Scan]:
@@ -117,15 +157,10 @@ class _Table:
             design = {}
         if len(people := {self.keys[row] for row in rows}) > 1 or () in people:
             problem = f"{self.source.name} does not give it one participant"
-        confounds, censor = (self.paths.get(name) for name in ("confounds", "censor"))
-        return Scan(
-            path,
-            self.ids.get(self.keys[rows[0]]),
-            design,
-            confounds[rows[0]] if confounds else None,
-            censor[rows[0]] if censor else None,
-            problem,
-        )
+        companions: dict[str, Any] = {
+            name: paths[rows[0]] for name, paths in self.paths.items() if name != "file"
+        }
+        return Scan(path, self.ids.get(self.keys[rows[0]]), design, problem=problem, **companions)
 
     def _path(self, cell: Any) -> Path | None:
         if not isinstance(cell, str):

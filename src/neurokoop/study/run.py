@@ -23,7 +23,7 @@ from .screening import Screened, screen, without_odd_ones
 from .settings import Study
 from .shared import sample_of, settled_models, shared_modes
 
-_TABLES = ("recordings", "modes", "scores", "features", "kernels", "tests")
+_TABLES = ("recordings", "modes", "scores", "features", "kernels", "windows", "tests")
 _LONGEST_STEM = 150
 
 
@@ -84,6 +84,7 @@ def run_study(study: Study, out: PathLike, *, jobs: int = 1) -> Findings:
             features=features,
             null_features=tables.features_table(results, "null_features"),
             kernels=tables.kernels_table(results),
+            windows=tables.windows_table(results),
             tests=_tests(features, study),
             shared_modes=modes,
             without_files=roster.without_files,
@@ -129,6 +130,7 @@ def _model_stems(usable: list[Screened]) -> list[Path]:
     stems, seen = [], Counter[str]()
     for each in usable:
         own = each.scan.path.relative_to(shared).with_suffix("").as_posix()
+        own += f"_{each.scan.condition or ''}"
         stem = re.sub(r"[^A-Za-z0-9-]+", "_", own).strip("_-")[-_LONGEST_STEM:] or "recording"
         seen[stem.lower()] += 1
         stems.append(

@@ -4,12 +4,14 @@ import warnings
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data.recording import Recording, matching_columns
+from ..io.events import read_events
 from ..io.labelled_table import read_table
+from ..preprocess.events import condition_rows, with_inputs
 from .roster import Scan
 from .settings import Study
 
@@ -28,36 +30,45 @@ class Screened:
     notes: tuple[str, ...] = ()
 
 
-def load(scan: Scan, study: Study) -> Recording:
-    """The recording, with its censoring file applied."""
+class Loaded(NamedTuple):
+    """The samples that a scan stands for, uncleaned, and their confounds."""
+
+    recording: Recording
+    confounds: Any
+
+    def cleaned(self, study: Study) -> Recording:
+        with warnings.catch_warnings():
+            # Whatever cleaning has to say is also in the recording's notes.
+            warnings.simplefilter("ignore", UserWarning)
+            return study.clean.apply(self.recording, self.confounds)
+
+
+def load(scan: Scan, study: Study) -> Loaded:
+    """With its censoring file and its events applied."""
     recording = study.reading.read(scan.path)
-    if not scan.censor:
-        return recording
-    keep = _companion(scan.censor, recording)
-    if keep.shape[1] != 1 or not np.isin(keep, (0, 1)).all():
-        raise ValueError(
-            f"{scan.censor} must be one column, of 1 to keep a sample and 0 to censor it"
-        )
-    return recording.replace(valid=recording.valid & (keep[:, 0] == 1))
-
-
-def confounds_of(scan: Scan, recording: Recording) -> Any:
-    return _companion(scan.confounds, recording) if scan.confounds else None
-
-
-def cleaned(scan: Scan, study: Study, recording: Recording | None = None) -> Recording:
-    recording = load(scan, study) if recording is None else recording
-    with warnings.catch_warnings():
-        # Whatever cleaning has to say is also in the recording's notes.
-        warnings.simplefilter("ignore", UserWarning)
-        return study.clean.apply(recording, confounds_of(scan, recording))
+    confounds = _companion(scan.confounds, recording) if scan.confounds else None
+    if scan.censor:
+        keep = _companion(scan.censor, recording)
+        if keep.shape[1] != 1 or not np.isin(keep, (0, 1)).all():
+            raise ValueError(
+                f"{scan.censor} must be one column, of 1 to keep a sample and 0 to censor it"
+            )
+        recording = recording.replace(valid=recording.valid & (keep[:, 0] == 1))
+    if not scan.events:
+        return Loaded(recording, confounds)
+    events = read_events(scan.events)
+    if scan.condition is None:
+        return Loaded(with_inputs(recording, events), confounds)
+    if (rows := condition_rows(recording, events).get(scan.condition)) is None:
+        raise ValueError(f"none of its samples is in the condition {scan.condition}")
+    return Loaded(recording.take(rows), None if confounds is None else confounds[rows])
 
 
 def screen(scan: Scan, study: Study) -> Screened:
     if scan.problem:
         return Screened(scan, scan.problem)
     try:
-        recording = cleaned(scan, study)
+        recording = load(scan, study).cleaned(study)
     except USER_ERRORS as error:
         return Screened(scan, str(error).removeprefix(f"{scan.path}: "))
     counts = {

@@ -2,11 +2,19 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import tomli_w
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
+from ..analysis.features import MODEL_FEATURES, WINDOW_FEATURES
 from ..atomic import PathLike
 from ..catalog import estimator_kind, estimators_sharing
 from ..io.delimited import read_text
@@ -15,6 +23,7 @@ from ..models.base import Estimator
 from ..preprocess.clean import Band, Clean
 from ..settings import Settings
 
+CONDITION = "condition"
 DEFAULT_MODELS = ("dmd", "mori-zwanzig")
 MODEL_DEFAULTS = {"mori-zwanzig": {"memory": 3}}
 
@@ -34,6 +43,16 @@ class Study(Settings):
     """The group that the others are compared with; by default the first in sorted order."""
     blocks: str | None = None
     """A column, such as site, to adjust for and to keep permutations within."""
+    events: Path | None = None
+    """A table of events for every recording, with onset and duration in seconds, and trial_type.
+    The participants table may instead have an events column."""
+    events_as: Literal["conditions", "inputs"] = "conditions"
+    """Whether events split each recording into "conditions", which the group "condition"
+    compares, or are "inputs" that drive the models."""
+    window_s: PositiveFloat | None = None
+    """Seconds, above 0: compare the features of track, each the median over such windows."""
+    step_s: PositiveFloat | None = None
+    """Seconds between those windows, above 0; by default half a window."""
     horizon: PositiveInt = 5
     """How many samples ahead forecasts are scored: 1 or more."""
     train: Annotated[float, Field(gt=0, lt=1)] = 0.8
@@ -49,7 +68,7 @@ class Study(Settings):
     )
     """At least one estimator, each under its command-line name."""
 
-    @field_validator("files", "participants")
+    @field_validator("files", "participants", "events")
     @classmethod
     def _make_absolute(cls, paths: Any) -> Any:
         if isinstance(paths, tuple):
@@ -71,8 +90,11 @@ class Study(Settings):
     def _check_together(self) -> Self:
         if not self.files and not self.participants:
             raise ValueError("give the recordings, or a participants table with a file column")
-        if self.group and not self.participants:
-            raise ValueError(f"group={self.group!r} needs a participants table (--participants)")
+        from_table = [name for name in self.design_columns if name != CONDITION or not self.events]
+        if self.group and from_table and not self.participants:
+            raise ValueError(f"{from_table[0]!r} needs a participants table (--participants)")
+        if self.step_s and not self.window_s:
+            raise ValueError("step_s needs window_s (--window-s)")
         if (self.covariates or self.reference or self.blocks) and not self.group:
             raise ValueError("covariates, reference and blocks need a group (--group)")
         return self
@@ -80,6 +102,10 @@ class Study(Settings):
     @property
     def design_columns(self) -> list[str]:
         return list(dict.fromkeys(filter(None, [self.group, *self.covariates, self.blocks])))
+
+    @property
+    def tested_features(self) -> list[str]:
+        return list(WINDOW_FEATURES if self.window_s else MODEL_FEATURES)
 
     @classmethod
     def from_toml(cls, path: PathLike) -> Self:
@@ -91,8 +117,8 @@ class Study(Settings):
                 table[name] = _swapped(table[name], "none", None)
             if isinstance(files := table.get("files"), list):
                 table["files"] = [path.parent / str(each) for each in files]
-            if "participants" in table:
-                table["participants"] = path.parent / str(table["participants"])
+            for name in {"participants", "events"} & table.keys():
+                table[name] = path.parent / str(table[name])
             return cls(**table)
         except (ValueError, TypeError) as error:
             raise ValueError(f"{path}: {error}") from None

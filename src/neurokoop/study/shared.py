@@ -7,12 +7,14 @@ import numpy as np
 
 from .. import progress
 from ..analysis.evaluate import split
+from ..analysis.track import settled_for_windows
 from ..data.recording import Recording
 from ..data.spectrum import Spectrum
 from ..models.base import Estimator
 from ..models.linear.dmd import DMD
+from ..models.linear.lifted import LiftedEstimator
 from ..report.findings import SharedModes
-from .screening import Screened, cleaned
+from .screening import Screened, load
 from .settings import Study
 
 _SAMPLED_SCANS, _SAMPLED_VALUES = 128, 2**25
@@ -23,10 +25,10 @@ _COMPONENTS = ("rank", "equalize", "remainder")
 
 def sample_of(cohort: list[Screened], study: Study) -> list[tuple[str | None, Recording]]:
     """Evenly chosen recordings, cleaned and with their people, as many as are cheap to hold."""
-    cohort = sorted(cohort, key=lambda each: (str(each.scan.participant_id), each.scan.path))
+    cohort = sorted(cohort, key=lambda each: (str(each.scan.participant_id), each.scan.name))
     size = np.mean([each.counts["samples"] * each.counts["channels"] for each in cohort])
     chosen = _spread(cohort, int(np.clip(_SAMPLED_VALUES // size, 2, _SAMPLED_SCANS)))
-    return [(each.scan.participant_id, cleaned(each.scan, study)) for each in chosen]
+    return [(each.scan.participant_id, load(each.scan, study).cleaned(study)) for each in chosen]
 
 
 def settled_models(study: Study, sample: list[Recording]) -> dict[str, Estimator]:
@@ -39,15 +41,23 @@ def settled_models(study: Study, sample: list[Recording]) -> dict[str, Estimator
     settled: dict[str, Estimator] = {}
     agreed: dict[str, Any] = {}
     models = progress.tracked("Choosing settings", study.models.items(), len(study.models))
+
+    def settle(estimator: Estimator) -> Estimator:
+        span = round((study.window_s or 0) / sample[0].dt)
+        long = [part for part in parts if max(run.stop - run.start for run in part.runs) >= span]
+        if span and long:
+            return settled_for_windows(estimator, long, span)
+        return estimator.settled_for(parts)
+
     for name, estimator in models:
-        if getattr(estimator, "rank", None) != "auto":
-            settled[name] = estimator.settled_for(parts)
+        if getattr(estimator, "rank", None) != "auto" or isinstance(estimator, LiftedEstimator):
+            settled[name] = settle(estimator)
             continue
         # The first model with an open rank chooses the components for the others.
         still_open = {
             key: agreed[key] for key in agreed if getattr(estimator, key, 0) in ("auto", None)
         }
-        settled[name] = estimator.replace(**still_open).settled_for(parts)
+        settled[name] = settle(estimator.replace(**still_open))
         agreed = agreed or {key: value for key, value in settled[name] if key in _COMPONENTS}
     return settled
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..analysis.compare import compare
-from ..analysis.features import FEATURES, repeats_dmd
+from ..analysis.features import FEATURES, MODEL_FEATURES, repeats_dmd
 from .fitting import Fitted
 from .screening import Screened
 from .settings import Study
@@ -50,6 +50,15 @@ def modes_table(results: Results) -> pd.DataFrame:
     ).assign(mode=lambda table: table["mode"] + 1)
 
 
+def windows_table(results: Results) -> pd.DataFrame | None:
+    tracks = [
+        ({**_identity(screened), "model": name}, windows)
+        for screened, fitted in _fitted(results)
+        for name, windows in fitted.windows.items()
+    ]
+    return _stacked(tracks) if tracks else None
+
+
 def scores_table(results: Results) -> pd.DataFrame:
     scored = [
         (_identity(screened), fitted.scores)
@@ -66,13 +75,14 @@ def features_table(results: Results, source: str = "features") -> pd.DataFrame:
         {
             **_identity(screened),
             "model": name,
-            **{feature: features.get(feature, np.nan) for feature in FEATURES},
+            **{feature: features.get(feature, np.nan) for feature in MODEL_FEATURES},
+            **features,
             **screened.scan.design,
         }
         for screened, fitted in _fitted(results)
         for name, features in getattr(fitted, source).items()
     ]
-    return pd.DataFrame(rows, columns=None if rows else ["file", "model", *FEATURES])
+    return pd.DataFrame(rows, columns=None if rows else ["file", "model", *MODEL_FEATURES])
 
 
 def kernels_table(results: Results) -> pd.DataFrame:
@@ -96,7 +106,7 @@ def tests_table(features: pd.DataFrame, study: Study) -> pd.DataFrame:
     wide = features.drop_duplicates("file").set_index("file")
     wide, names = wide[["participant_id", *study.design_columns]].copy(), []
     for model, rows in features.groupby("model", sort=False):
-        for feature in FEATURES:
+        for feature in rows.filter(study.tested_features):
             if rows[feature].notna().any() and not repeats_dmd(model, feature, study.models):
                 names.append(f"{model}.{feature}")
                 wide[names[-1]] = rows.set_index("file")[feature]
@@ -120,7 +130,7 @@ def compared(
 
 
 def _identity(screened: Screened) -> dict[str, Any]:
-    return {"file": str(screened.scan.path), "participant_id": screened.scan.participant_id}
+    return {"file": screened.scan.name, "participant_id": screened.scan.participant_id}
 
 
 def _fitted(results: Results) -> Iterator[tuple[Screened, Fitted]]:

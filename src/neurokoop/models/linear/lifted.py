@@ -54,7 +54,8 @@ class LiftedModel(LinearModel):
         for begin in range(0, len(lasts), step):
             rows = lasts[begin : begin + step]
             windows = windows_at(flat, rows + 1 - self.delays, self.delays)
-            projected[rows] = self._features(windows.reshape(len(rows), -1)) @ onto
+            with np.errstate(over="ignore", invalid="ignore"):
+                projected[rows] = self._features(windows.reshape(len(rows), -1)) @ onto
         return projected.reshape(*x.shape[:-1], onto.shape[1])
 
     def _decode(self, z: Floats) -> Floats:
@@ -122,13 +123,13 @@ class LiftedEstimator(OneStepEstimator):
     def settled_for(self, cohort: Sequence[Recording], most: int | None = None) -> Self:
         if self.rank != "auto":
             return self
-        chosen = []
+        chosen: list[Any] = []
         for recording in cohort:
             layout = Layout.shared_by([recording])
             if len(recording.windows(self.history_length + 1)) > self.history_length + 1:
                 chosen.append(self._fit([recording], layout).estimator)
-        ranked = sorted(chosen, key=lambda each: each.rank)
-        typical = ranked[(len(ranked) - 1) // 2] if ranked else self.replace(rank=2)
+        ranked = sorted(chosen or [self.replace(rank=2)], key=lambda each: each.rank)
+        typical: Any = ranked[(len(ranked) - 1) // 2]
         return typical.replace(rank=min(typical.rank, most or typical.rank))
 
     def _fit(self, recordings: list[Recording], layout: Layout) -> LiftedModel:

@@ -78,7 +78,7 @@ class MemoryModel(LinearModel):
     def fluctuation_dissipation(self, recording: Recording) -> "pd.DataFrame":
         """Both sides of ``K[k] C(1)' = -E[W_k W_0']``, for the unshrunk operators of a recording.
 
-        A row per ``order`` from 1, with the norms ``dissipation`` (left) and ``fluctuation``
+        A row per ``lag`` from 1, with the norms ``dissipation`` (left) and ``fluctuation``
         (right), and that of their difference, ``mismatch``: all against the norm of
         ``E[W_0 W_0']``. Any stationary series obeys the relation, so a large mismatch shows that
         the recording is short or not stationary, never that it has or lacks memory.
@@ -107,7 +107,7 @@ class MemoryModel(LinearModel):
             name: np.linalg.norm(side[:, resolved, resolved], axis=(1, 2)) / unit
             for name, side in sides.items()
         }
-        return pd.DataFrame({"order": np.arange(1, len(operators)), **norms})
+        return pd.DataFrame({"lag": np.arange(1, len(operators)), **norms})
 
     @property
     def _mean_sample(self) -> Floats:

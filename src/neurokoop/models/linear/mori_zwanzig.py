@@ -87,8 +87,11 @@ class MoriZwanzig(ShrunkEstimator):
     def _narrowed(self, layout: Layout) -> Layout:
         if self.resolved is None:
             return layout
-        numbers = {name: number for number, name in enumerate(layout.labels())}
-        numbers |= {number: number for number in numbers.values()}  # type: ignore[misc]
+        # Text is a name if a channel has it, and else may be an index as typed in a flag.
+        numbers: dict[int | str, int] = {
+            key: number for number in range(len(layout.live)) for key in (number, str(number))
+        }
+        numbers |= {name: number for number, name in enumerate(layout.labels())}
         if unknown := [each for each in self.resolved if each not in numbers]:
             raise ValueError(
                 f"resolved names {listed(unknown)}, and the channels are {listed(layout.labels())}"

@@ -10,7 +10,7 @@ from pydantic import Field
 from ...data.layout import Layout
 from ...data.recording import Recording
 from ...data.windows import Windows
-from ...numerics.arrays import Floats, Ints, require_memory, unit_if_zero
+from ...numerics.arrays import Floats, Ints, require_memory
 from ...numerics.basis import kernel_eigenvectors
 from ...numerics.least_squares import flat_windows
 from ...numerics.neighbors import markov_kernel
@@ -117,7 +117,7 @@ def _states_of(pairs: Windows) -> tuple[Windows, Ints]:
 
 def _smoothest_modes(reduced: Reduced, energies: Floats, count: int) -> Floats:
     """Orthonormal columns that span the eigenfunctions of least Dirichlet energy."""
-    damping = np.exp(-_DAMPING * np.minimum(energies / unit_if_zero(np.median(energies)), 100))
+    damping = np.exp(-_DAMPING * np.minimum(energies / (np.median(energies) or 1), 100))
     values, vectors = np.linalg.eig(damping[:, None] * reduced.regressed()[0].T)
     columns: list[Floats] = []
     for mode in np.argsort(energies @ np.abs(vectors) ** 2, kind="stable"):

@@ -49,10 +49,8 @@ def sliding_fits(
         own = starts[slice(*np.searchsorted(starts, [rows.start, rows.stop - length + 1]))]
         own, local = own - rows.start, spans[batch] - rows.start
         moments = sliding_moments(coordinates.encode(samples), own, local, length)
-        variance = _variances(
-            samples[own + length - 1], np.searchsorted(own, local), estimator.center
-        )
-        yield batch, _fits(estimator, *moments, readout @ readout.T, variance)
+        sizes = _sizes(samples[own + length - 1], np.searchsorted(own, local))
+        yield batch, _fits(estimator, *moments, readout @ readout.T, *sizes)
 
 
 def _fits(
@@ -61,6 +59,7 @@ def _fits(
     means: Floats,
     products: Floats,
     metric: Floats,
+    squares: Floats,
     variance: Floats,
 ) -> WindowFits:
     count, length, size = means.shape
@@ -71,33 +70,34 @@ def _fits(
             for each in zip(counts, means, leading, strict=True)
         ]
     )
-    flat = means.reshape(count, -1, 1) * estimator.center
-    covariance = products.reshape(count, length * size, -1) - flat * flat.mT
+    flat, products = means.reshape(count, -1, 1), products.reshape(count, length * size, -1)
+    covariance = products - flat * flat.mT
+    products = covariance if estimator.center else products
     # The force is this combination of a window's samples.
     combination = np.zeros((count, size, length, size))
     combination[:, :, -1] = np.eye(size)
     combination[:, :, -1 - operators.shape[1] : -1] = -operators[:, ::-1].transpose(0, 2, 1, 3)
-    combination = combination.reshape(count, size, -1)
-    force = combination @ covariance @ combination.mT
-    newest = covariance[:, -size:, -size:]
-    left_out = np.maximum(variance - (newest * metric).sum(axis=(1, 2)), 0)
+    weights = combination.reshape(count, size, -1)
+    force, newest = weights @ products @ weights.mT, slice(-size, None)
+    total = variance if estimator.center else squares
+    left_out = np.maximum(total - (products[:, newest, newest] * metric).sum(axis=(1, 2)), 0)
     steps = np.array([companion(each[: estimator.regressors]) for each in operators])
     return WindowFits(
         operators,
         force,
         metric,
         np.linalg.eigvals(steps).astype(complex),
-        term_sizes(operators, newest, metric),
+        term_sizes(operators, covariance[:, newest, newest], metric),
         (force * metric).sum(axis=(1, 2)) + left_out,
         variance,
     )
 
 
-def _variances(samples: Floats, spans: Ints, center: bool) -> Floats:
-    """Summed over channels, for each span of rows."""
+def _sizes(samples: Floats, spans: Ints) -> tuple[Floats, Floats]:
+    """The mean square and the variance, summed over channels, of each span of rows."""
     cuts = np.unique(spans)
     pieces = [np.add.reduceat(each[: cuts[-1]], cuts[:-1]) for each in (samples, samples**2)]
     weights = ((spans[:, :1] <= cuts[:-1]) & (cuts[:-1] < spans[:, 1:])) / np.diff(spans)
     squares, means = (weights @ pieces[1]).sum(axis=1), weights @ pieces[0]
-    variances = squares - center * (means**2).sum(axis=1)
-    return np.where(variances > 1e-13 * squares, variances, 0)
+    variances = squares - (means**2).sum(axis=1)
+    return squares, np.where(variances > 1e-13 * squares, variances, 0)

@@ -69,12 +69,12 @@ def reduced_from(
     triples: Iterator[tuple[Floats, Floats, Floats]], encoder: Floats, center: bool
 ) -> Reduced:
     """From pieces of ``z(t)``, ``z(t + 1)`` and the newest sample, before any centring."""
-    count, sums, products, first = 0, np.zeros(1), np.zeros(1), None
+    count, sums, products, first = 0, np.zeros(1), np.zeros(1), np.zeros(1)
     rank = encoder.shape[1]
     for triple in triples:
         both = np.hstack(triple)
         # A weak coordinate may lie far from zero, and would lose its digits to the mean.
-        first = both[0] * center if first is None else first
+        first = first if count else both[0] * center
         both -= first
         count, sums = count + len(both), sums + column_sums(both)
         products = products + both[:, :rank].T @ both
