@@ -6,19 +6,17 @@ import tracemalloc
 
 import numpy as np
 from datafold.dynfold import DiffusionMaps
-from datafold.pcfold import GaussianKernel, PCManifold
+from datafold.pcfold import GaussianKernel
 from numpy.lib.stride_tricks import sliding_window_view
 
-path, delays, functions, neighbors = sys.argv[1], *map(int, sys.argv[2:])
+path, delays, functions = sys.argv[1], *map(int, sys.argv[2:])
 x = np.load(path)
 
 
 def fit():
     windows = sliding_window_view(x, delays, axis=0).reshape(len(x) - delays + 1, -1)
-    points = PCManifold(windows)
-    # datafold's own way to a bandwidth and a sparse kernel.
-    cut_off, epsilon = points.optimize_parameters(k=neighbors, random_state=0)
-    kernel = GaussianKernel(epsilon, distance={"cut_off": cut_off})
+    # The dense kernel: in this many dimensions datafold's sparse one is several times slower.
+    kernel = GaussianKernel(epsilon=windows.var(axis=0).sum() / 4)
     phi = DiffusionMaps(kernel, n_eigenpairs=functions + 1).fit(windows).eigenvectors_[:, 1:]
     return np.linalg.eigvals(np.linalg.lstsq(phi[:-1], phi[1:], rcond=None)[0])
 

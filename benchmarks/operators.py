@@ -70,7 +70,7 @@ def nlsa(python, samples, channels, delays):
     with tempfile.TemporaryDirectory() as folder:
         np.save(path := Path(folder) / "x.npy", x)
         script = Path(__file__).with_name("datafold_peer.py")
-        output = subprocess.check_output([python, script, path, str(delays), "60", "82"], text=True)
+        output = subprocess.check_output([python, script, path, str(delays), "60"], text=True)
     slow, memory = map(float, output.split()[-2:])
     for landmarks in (2048, samples):
 

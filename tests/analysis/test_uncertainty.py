@@ -113,5 +113,4 @@ def test_mode_intervals_cover_the_truth(estimator):
                 (rows["timescale_low_s"] < seconds) & (seconds < rows["timescale_high_s"]),
             ]
         )
-    print(np.mean(hits, axis=0))
     assert 0.85 <= np.mean(hits) <= 0.95

@@ -124,7 +124,6 @@ def test_the_default_memory_helps_where_it_should_and_never_hurts(name, most):
             errors[at] += np.mean(
                 (estimator.fit(training).forecast(runs[:, :19], 10) - runs[:, 19:]) ** 2
             )
-    print(name, errors[0] / errors[1])
     assert errors[0] <= most * errors[1]
 
 
@@ -141,3 +140,17 @@ def test_the_kernel_stands_out_from_the_null_only_with_memory():
         table(Recording(noisy(300, seed), DT))["p_corrected"].min() <= 0.05 for seed in range(20)
     ]
     assert sum(alarms) <= 3
+
+
+@pytest.mark.parametrize("settings", [{"components": (0, 2)}, {"lift": nk.Polynomial(2)}], ids=str)
+def test_the_kernel_table_is_the_models_own(settings):
+    recording = Recording(noisy(), DT)
+    model = nk.MoriZwanzig(memory=2, shrink=0, **settings).fit(recording)
+    norms = nk.memory_kernel(model, recording, draws=3)["norm"]
+    assert_allclose(norms, model.kernel_norms / model.kernel_norms[0], rtol=1e-6)
+
+
+def test_what_lies_outside_the_resolved_state_does_not_inflate_the_null():
+    slow = nk.systems.simulate("ornstein-uhlenbeck", steps=700, seed=0, channels=60)
+    table = nk.memory_kernel(nk.MoriZwanzig(3, rank=5, shrink=0).fit(slow), slow, draws=19)
+    assert_allclose(table["norm_null"][1:], table["norm"][1:], rtol=0.6)

@@ -22,8 +22,8 @@ def memory_kernel(
 ) -> pd.DataFrame:
     """The operators of a Mori-Zwanzig model, beside a memoryless null.
 
-    The null is the Markov model of ``recording``, which the model was fitted to, driven by its own
-    residuals in shuffled order. The model is fitted again to each of ``draws`` simulations.
+    ``recording`` is what the model was fitted to. The null is the Markov model of its resolved
+    state, driven by shuffled residuals; the memory is fitted to each of ``draws`` simulations.
     A filter leaves memory too, and this null has been through none.
 
     Returns
@@ -38,7 +38,9 @@ def memory_kernel(
         raise ValueError(
             f"{model!r} has no memory kernel: fit MoriZwanzig with memory of 1 or more"
         )
-    draws, estimator = checked_count("draws", draws), model.estimator
+    draws = checked_count("draws", draws)
+    # Components found anew in each draw would take in unresolved noise, which acts as memory.
+    estimator, recording = model.of_resolved_state(recording)
     batch = max(_VALUES_PER_BATCH // (len(recording) * recording.n_channels), 1)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
@@ -52,7 +54,7 @@ def memory_kernel(
             )
         )
         nulls = [_kernel(estimator.fit(each)) for each in tracked("Simulating", simulated, draws)]
-    norms, eigenvalues = _kernel(model)
+        norms, eigenvalues = _kernel(estimator.fit(recording))
     null_norms = np.array([each for each, _ in nulls])
     null_moduli = np.abs([each[:, 0] for _, each in nulls])
     everyone = np.vstack([norms, null_norms])

@@ -21,7 +21,7 @@ def sliding_moments(
     cuts = np.union1d(ends, spans)
     usable = np.isin(cuts[:-1], starts)
     member = (spans[:, :1] <= cuts[:-1]) & (cuts[:-1] < spans[:, 1:]) & usable
-    counts = member @ np.diff(cuts)
+    counts = np.diff(cuts) @ member.T
     weights = member / np.maximum(counts, 1)[:, None]
 
     lagged = np.moveaxis(sliding_window_view(samples, length, axis=0), 2, 0)

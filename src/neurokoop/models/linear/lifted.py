@@ -23,7 +23,7 @@ from .snapshots import Reduced, Snapshots
 
 _VALUES_PER_BATCH = 2**19
 _LARGEST_RANK = 512
-_EXACT = 1e-12
+_EXACT, _SAFELY_RESOLVED = 1e-12, 1e-13
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -149,8 +149,7 @@ class LiftedEstimator(OneStepEstimator):
                 "lower the rank"
             )
         if self.rank == "auto":
-            best = _validated_rank(snapshots) if validated else len(snapshots.reduced(None))
-            rank = min(best + self._spare, width)
+            rank = min(_best_rank(snapshots) + self._spare, width)
             settled = settled.replace(rank=max(rank, 1 + self._spare))
         reduced = snapshots.reduced(rank)
         if not len(reduced):
@@ -166,8 +165,10 @@ class LiftedEstimator(OneStepEstimator):
         return 0
 
 
-def _validated_rank(snapshots: Snapshots) -> int:
+def _best_rank(snapshots: Snapshots) -> int:
     """The smallest rank that forecasts held-out parts nearly as well as the best."""
+    if len(snapshots.parts) == 1:
+        return len(snapshots.reduced(None))
     trials, held_out = [], 0
     for number in reversed(range(len(snapshots.parts))):
         reduced = snapshots.reduced(None, without=number).leading(_LARGEST_RANK)
@@ -183,7 +184,10 @@ def _validated_rank(snapshots: Snapshots) -> int:
     if min(trial.loss(most) for trial in trials) < np.log(_EXACT):
         # Without noise every component counts, even one that has died out in the held-out part.
         return len(snapshots.reduced(None))
-    return search.best_rank(loss, most, patience=most)
+    # Axes at the edge of what some parts resolve may be lost to rounding in the whole.
+    variances = [trial.reduced.gram.diagonal() for trial in trials]
+    most = max(np.count_nonzero(each > _SAFELY_RESOLVED * each[0]) for each in variances)
+    return search.best_rank(loss, int(most), patience=int(most))
 
 
 class _Trial:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -55,6 +55,18 @@ class MemoryModel(LinearModel):
             return resolved
         return LiftedCoordinates.restored(
             resolved, self.estimator.lift, self.layout, self.offset, self.frame, self.centers
+        )
+
+    def of_resolved_state(self, recording: Recording) -> tuple[Any, Recording]:
+        """An estimator that fits these operators to the resolved state alone, and that state."""
+        coordinates = self.coordinates
+        changes: dict[str, Any] = {"resolved": None, "components": None}
+        if isinstance(coordinates, LiftedCoordinates):
+            changes |= {"lift": lambda g: coordinates.dictionary(g)[:, self.rank :]}
+        state = self.encode(recording)[:, : self.rank]
+        return (
+            self.estimator.replace(rank="channels", remainder=0.0, **changes),
+            Recording(state, self.dt, valid=recording.valid, run_starts=recording.run_starts),
         )
 
     def forcing(self, recording: Recording) -> Floats:

@@ -13,6 +13,7 @@ from ...numerics.least_squares import flat_windows, solve_normal_equations
 from ...numerics.moments import Moments, lagged_moments
 
 _CONSTANT = 1e-13
+_NARROW = 128
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,8 @@ class Snapshots:
         if (weights != 1).any():
             gram = gram * weights * weights[:, None]
         axes = axes_of_gram(gram, rank)
-        if rank and not is_accurate(axes, rank):
+        # Two more passes buy weak axes their last digits: a wide state pays only to have them.
+        if rank and (len(axes) < rank if width > _NARROW else not is_accurate(axes, rank)):
             mean = now * self.center
             axes = refined_axes(((each - mean) * weights for each, _ in self._pairs(kept)), gram)
             return self._measured(kept, axes.leading(rank).vectors * weights[:, None])

@@ -1,0 +1,46 @@
+"""The paper's Ornstein-Uhlenbeck figure over many draws, beside a process that has memory."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+from beside import save
+
+import neurokoop as nk
+
+STEPS, AHEAD, DRAWS = 180, 20, 300
+ESTIMATORS = {
+    "no memory (DMD)": nk.MoriZwanzig(0),
+    "memory 18, textbook": nk.MoriZwanzig(18, rank=None, shrink=0),
+    "memory 18, default": nk.MoriZwanzig(18),
+}
+
+figure, axes = plt.subplots(2, 4, figsize=(16, 7), layout="constrained")
+for system, (one, by_step, kernel, parts) in zip(
+    ("ornstein-uhlenbeck", "hidden-oscillator"), axes, strict=True
+):
+    draws = [nk.systems.simulate(system, steps=STEPS + AHEAD, seed=seed) for seed in range(DRAWS)]
+    truths = np.array([each.values[STEPS:, 0] for each in draws])
+    trainings = [each.crop(0, STEPS) for each in draws]
+    one.plot(np.arange(-40, AHEAD) + 1, draws[0].values[-40 - AHEAD :], color="black", linewidth=1)
+    errors = {}
+    for name, estimator in ESTIMATORS.items():
+        forecasts = np.array(
+            [estimator.fit(each).forecast(each, AHEAD)[:, 0] for each in trainings]
+        )
+        errors[name] = (forecasts - truths) ** 2
+        one.plot(np.arange(AHEAD) + 1, forecasts[0])
+        by_step.plot(np.arange(AHEAD) + 1, errors[name].mean(axis=0), label=name)
+    one.set(title=f"{system}: one draw", xlabel="steps ahead")
+    by_step.set(title=f"mean of {DRAWS} draws", xlabel="steps ahead", ylabel="squared error")
+    by_step.legend(frameon=False)
+
+    markov, *others = (each.mean(axis=1) for each in errors.values())
+    for name, own in zip(list(ESTIMATORS)[1:], others, strict=True):
+        print(
+            f"{system}, {name}: {own.mean() / markov.mean():.2f} of DMD's error, and better in "
+            f"{np.mean(own < markov):.0%} of draws"
+        )
+    model = ESTIMATORS["memory 18, textbook"].fit(trainings[0])
+    nk.plot.memory_kernel(nk.memory_kernel(model, trainings[0]), ax=kernel).set_title("its kernel")
+    nk.plot.memory_parts(model, trainings[0], ax=parts).set_title("its parts")
+print("An Ornstein-Uhlenbeck process has no memory: a draw that memory wins, it wins by chance.")
+save(figure, __file__)
