@@ -21,6 +21,7 @@ from .io.read import read as read
 from .models.base import Estimator as Estimator
 from .models.base import Model as Model
 from .models.base import UnstableForecastWarning as UnstableForecastWarning
+from .models.cohort import Cohort as Cohort
 from .models.lifts import Polynomial as Polynomial
 from .models.lifts import RadialBasis as RadialBasis
 from .models.linear.dmd import DMD as DMD

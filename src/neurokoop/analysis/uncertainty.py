@@ -88,7 +88,8 @@ def surrogates(
         raise ValueError(f"the recording has no {windows.length} valid samples in a row")
     if steps and model.n_inputs:
         raise ValueError("surrogates are driven by the recording's inputs: leave steps out")
-    force = model.innovations(recording)[windows.parts[0][1] + model.history_length]
+    rows = windows.parts[0][1] + model.history_length
+    force = np.hstack([model.force(recording), model.left_out(recording)])[rows]
     natural = max(int(np.sqrt(len(force))), 4 * model.history_length, 10 * _reach(force))
     block = checked_count("block", block or max(min(natural, len(force) // 4), 1))
     length = len(recording) if steps is None else checked_count("steps", steps)
@@ -101,8 +102,9 @@ def surrogates(
     picks = ((firsts + np.arange(block)) % len(force)).reshape(count, -1)[:, : settling + length]
     samples = model.layout.live_values(recording) - model.offset
     starts = random.choice(windows.parts[0][1], count)
-    paths = model.driven(windows_at(samples, starts, model.history_length), force[picks])
-    paths = paths[:, settling:]
+    pushes, rest = np.split(force[picks], [model.latent], axis=2)
+    paths = model.driven(windows_at(samples, starts, model.history_length), pushes)
+    paths = (paths + rest)[:, settling:]
     if model.n_inputs and recording.inputs is not None:
         acting = np.nan_to_num(np.vstack([recording.inputs[:1], recording.inputs[:-1]]))
         paths = paths + model.response(np.vstack([acting[:settling], acting])[None])[:, settling:]

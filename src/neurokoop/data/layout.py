@@ -28,11 +28,16 @@ class Layout:
     cleaning: tuple[Mapping[str, Any], ...] = ()
 
     @classmethod
-    def shared_by(cls, recordings: Sequence[Recording]) -> "Layout":
+    def outline_of(cls, recordings: Sequence[Recording]) -> "Layout":
+        """The time step and channels that the first recordings lead one to expect."""
         first = recordings[0]
         names = next((each.channels for each in recordings if each.channels is not None), None)
         width = first.n_channels if names is None else len(names)
-        outline = cls(first.dt, names, np.ones(width, bool), np.zeros(width))
+        return cls(first.dt, names, np.ones(width, bool), np.zeros(width))
+
+    @classmethod
+    def shared_by(cls, recordings: Sequence[Recording]) -> "Layout":
+        outline = cls.outline_of(recordings)
         live, means, counts = [], [], []
         for number, recording in enumerate(recordings):
             order = outline.order_in(recording, f"recording {number}")
@@ -45,12 +50,12 @@ class Layout:
         everywhere = np.all(live, axis=0)
         if not everywhere.any():
             raise ValueError(
-                f"none of the {width} channels is live in every recording: each is constant or "
-                f"never finite in one (the shortest has {min(counts)} usable samples)"
+                f"none of the {len(everywhere)} channels is live in every recording: each is "
+                f"constant or never finite in one (the shortest has {min(counts)} valid samples)"
             )
         constant = np.where((np.array(means) == means[0]).all(axis=0), means[0], np.nan)
         mean = np.where(everywhere, np.average(means, axis=0, weights=counts), constant)
-        layout = cls(first.dt, names, everywhere, mean, first.cleaning)
+        layout = cls(outline.dt, outline.channels, everywhere, mean, recordings[0].cleaning)
         if (lost := np.any(live, axis=0) & ~everywhere).any():
             warnings.warn(
                 "channels that are dead in some recordings are left out of the shared model: "

@@ -68,17 +68,29 @@ class Spectrum:
         """A row per real mode or conjugate pair, strongest first."""
         import pandas as pd
 
+        return pd.DataFrame(self.columns())
+
+    def columns(self) -> dict[str, Floats]:
         rates = self.rates[self.distinct]
         with np.errstate(divide="ignore"):
             timescale = np.where(rates.real == 0, np.inf, -1 / rates.real)
-        return pd.DataFrame(
-            {
-                "frequency_hz": np.abs(rates.imag) / (2 * np.pi),
-                "growth_rate": rates.real,
-                "timescale_s": timescale,
-                "power": self.power[self.distinct],
-            }
+        return {
+            "frequency_hz": np.abs(rates.imag) / (2 * np.pi),
+            "growth_rate": rates.real,
+            "timescale_s": timescale,
+            "power": self.power[self.distinct],
+        }
+
+    def packed(self) -> Floats:
+        """As one real array, for a model file."""
+        return np.ascontiguousarray(np.vstack([self.eigenvalues, self.power, self.modes])).view(
+            float
         )
+
+    @classmethod
+    def unpacked(cls, packed: Floats, dt: float) -> "Spectrum":
+        rows = packed.view(complex)
+        return cls(rows[0], rows[2:], rows[1].real, dt)
 
     def __repr__(self) -> str:
         return f"Spectrum(dt={self.dt:g} s)\n{self.to_frame().to_string(max_rows=20)}"

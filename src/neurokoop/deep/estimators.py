@@ -1,5 +1,6 @@
 """The network estimators."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, Self
 
@@ -152,6 +153,9 @@ class NeuralFlow(NetworkEstimator):
     def network(self) -> Network:
         assert isinstance(self.rank, int)
         return Network("network", self.rank, activation=self.activation)
+
+    def settled_for(self, cohort: Sequence[Recording], most: int | None = None) -> Self:
+        return self.replace(rank=DMD(rank=self.rank).settled_for(cohort, most).rank)
 
     def _sized(self, recordings: list[Recording]) -> Self:
         return self.replace(rank=DMD(rank=self.rank).fit(recordings).rank)

@@ -1,18 +1,20 @@
 """Fitted networks. They run on NumPy, so using or loading one needs no JAX."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from ..data.layout import Layout
-from ..data.spectrum import Spectrum
+from ..data.recording import Recording
 from ..models.base import Embedding, Model
 from ..numerics.arrays import Complexes, Floats, Ints, windows_at
-from ..numerics.blocks import block_matrix
-from ..numerics.recurrence import eigenmodes
+from ..numerics.blocks import block_eigenvalues, block_matrix
+from ..numerics.least_squares import solve_normal_equations
+from ..numerics.moments import Moments
+from ..numerics.turn import Turn
 from .network import Network
 from .record import STAGES
 from .series import Scaling
@@ -44,7 +46,8 @@ class NetworkEmbedding(Embedding):
             }
 
         scaling, weights = Scaling(**under("scaling/")), under("weights/")
-        model = cls(estimator, layout, scaling, weights, arrays["training_log"], arrays["states"])
+        plain = {name: array for name, array in arrays.items() if "/" not in name}
+        model = cls(estimator, layout, scaling, weights, **plain)
         # Running it once shows whether its arrays fit together.
         model.decode(model.encode(np.zeros((model.delays, len(layout.live)))))
         return model
@@ -80,6 +83,14 @@ class NetworkEmbedding(Embedding):
             }
         )
 
+    def turned(self, turn: Turn, layout: Layout) -> Self:
+        inward, outward = (
+            turn.before(self.scaling.to_targets),
+            turn.inverse(self.scaling.from_targets),
+        )
+        scaling = replace(self.scaling, to_targets=inward, from_targets=outward)
+        return replace(self, layout=layout, scaling=scaling)
+
     def _encode(self, x: Floats) -> Floats:
         inputs = self.scaling.inputs(np.atleast_2d(x) @ self.scaling.to_targets)
         states = self._apply(self.network.encode, inputs * self.weights["input_gain"].T)
@@ -107,11 +118,50 @@ class NetworkModel(NetworkEmbedding, Model):
         return float(np.abs(self._decode(self.states[:, -1])).max())
 
     @cached_property
-    def spectrum(self) -> Spectrum:
+    def linearization(self) -> tuple[Floats, Floats, Floats]:
         covariance = np.atleast_2d(np.cov(self.states[:, -1].T, bias=True))
-        readout = self._mean_jacobian(self._decode)
-        values, patterns, power = eigenmodes(self._typical_step(), covariance, readout)
-        return Spectrum.ordered(values, self.layout.widened(patterns.T, dead=0).T, power, self.dt)
+        covariance = self.weights.get("own_covariance", covariance)
+        return self._typical_step(), covariance, self._mean_jacobian(self._decode)
+
+    def force(self, recording: Recording) -> Floats:
+        lasts, history, following = self._steps(recording)
+        force = np.full((len(recording), self.latent), np.nan)
+        force[lasts + 1] = following - self._advanced(history)[:, -self.latent :]
+        return force
+
+    def driven(self, history: Floats, force: Floats) -> Floats:
+        stacked = self._encode(history)[:, self.delays - 1 :].reshape(len(history), -1)
+        path = np.empty(force.shape)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for step in range(force.shape[1]):
+                stacked = self.network.advance(self.weights, stacked.T).T
+                stacked[:, -self.latent :] += force[:, step]
+                path[:, step] = stacked[:, -self.latent :]
+            return self._decode(path)
+
+    def own_moments(self, recording: Recording) -> Moments:
+        """Of each state, and what the network's step from it leaves unexplained."""
+        _, history, following = self._steps(recording)
+        left = following - self._advanced(history)[:, -self.latent :]
+        pairs = np.stack([history[:, -self.latent :], left], axis=1)
+        products = np.tensordot(pairs[:, :1], pairs, (0, 0)) / len(pairs)
+        return Moments(len(pairs), pairs.mean(axis=0), products)
+
+    def with_moments(self, moments: Moments) -> Self:
+        (products,), (mean, left) = moments.covariance(), moments.means
+        step = solve_normal_equations(products[:, 0], products[:, 1])[0].T
+        own = {"own_step": step, "own_drift": (left - step @ mean)[:, None]}
+        return replace(self, weights={**self.weights, **own, "own_covariance": products[:, 0]})
+
+    def _steps(self, recording: Recording) -> tuple[Ints, Floats, Floats]:
+        """For each usable history: its last sample, its stacked states, and the next state."""
+        lasts = self.windows_in(recording).parts[0][1] + self.history_length - 1
+        states, order = self.encode(recording), self.network.memory + 1
+        history = windows_at(states, lasts + 1 - order, order)
+        return lasts, history.reshape(len(lasts), order * self.latent), states[lasts + 1]
+
+    def _advanced(self, stacked: Floats) -> Floats:
+        return self._apply(self.network.advance, stacked)
 
     def continue_windows(self, samples: Floats, starts: Ints, horizon: int) -> Floats:
         order = self.network.memory + 1
@@ -154,8 +204,12 @@ class KoopmanModel(NetworkModel):
         states = self.encode(x)
         if self.network.dynamics == "matrix":
             return np.where(np.isnan(states), np.nan, self.spectrum.rates)
-        exponents = self._exponents(states)[..., self.network.block_of]
-        real = self.network.real
+        exponents, real = self._exponents(states), self.network.real
+        if "own_step" in self.weights:
+            with np.errstate(invalid="ignore"):
+                own = block_eigenvalues(self.weights["own_step"], real)
+                exponents = np.log(np.exp(exponents) + own)
+        exponents = exponents[..., self.network.block_of]
         exponents.imag[..., real::2] = np.abs(exponents.imag[..., real::2])
         exponents.imag[..., real + 1 :: 2] = -exponents.imag[..., real::2]
         return np.where(np.isnan(states), np.nan, exponents / self.dt)
@@ -210,6 +264,7 @@ class KoopmanModel(NetworkModel):
         return both[..., 0] + 1j * both[..., 1]
 
     def _typical_step(self) -> Floats:
+        weights, own = self.weights, self.weights.get("own_step", 0.0)
         if self.network.dynamics == "matrix":
-            return self.weights["operator"] + self.weights["step_scale"] * self.weights["step.skip"]
-        return block_matrix(np.exp(self._typical_exponents), self.network.real)
+            return own + weights["operator"] + weights["step_scale"] * weights["step.skip"]
+        return own + block_matrix(np.exp(self._typical_exponents), self.network.real)

@@ -65,6 +65,13 @@ class Network:
         return xp.broadcast_to(weights["exponents"] + change, (self.blocks, 2, count))
 
     def markov_step(self, weights: Weights, states: Array) -> Array:
+        """A member of a cohort adds a linear step of their own to the group's."""
+        stepped = self._shared_step(weights, states)
+        if "own_step" not in weights:
+            return stepped
+        return stepped + weights["own_step"] @ states + weights["own_drift"]
+
+    def _shared_step(self, weights: Weights, states: Array) -> Array:
         xp = _xp(states)
         if self.dynamics != "spectral":
             change = self._layers(weights, "step", states) * weights["step_scale"]

@@ -3,7 +3,8 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -14,6 +15,9 @@ from ..data.recording import Recording, real_array
 from ..data.spectrum import Spectrum
 from ..data.windows import Windows
 from ..numerics.arrays import Floats, Ints, require_memory
+from ..numerics.moments import Moments
+from ..numerics.recurrence import eigenmodes
+from ..numerics.turn import Turn
 from ..progress import tracked
 from ..settings import Settings
 from .window_fits import WindowFits
@@ -171,9 +175,28 @@ class Embedding(ABC):
             raise ValueError(f"z has {z.shape[-1]} coordinates and the model has {self.latent}")
         return self.layout.widened(self._decode(z) + self.offset)
 
+    def output(self, recording: Recording) -> Floats:
+        """The reconstruction of each sample, ``(time, channel)``; NaN if censored or dead."""
+        return self.in_channels_of(recording, self._decode(self.encode(recording)) + self.offset)
+
+    def left_out(self, recording: Recording) -> Floats:
+        """What the latent state misses of each sample, ``(time, live)``."""
+        return (
+            self.layout.live_values(recording) - self.offset - self._decode(self.encode(recording))
+        )
+
+    def in_channels_of(self, recording: Recording, values: Floats, dead: Any = np.nan) -> Floats:
+        """``(..., live)`` to ``(..., channel)``, in the recording's own order."""
+        order, values = self.layout.order_in(recording), self.layout.widened(values, dead)
+        return values if isinstance(order, slice) else values[..., np.argsort(order)]
+
+    @abstractmethod
+    def turned(self, turn: Turn, layout: Layout) -> Self:
+        """This model for data of that ``layout``, which ``turn`` takes into its own channels."""
+
     def arrays(self) -> dict[str, Any]:
         """Everything fitted, for a model file."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
         return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
 
     def __repr__(self) -> str:
@@ -201,14 +224,39 @@ class Embedding(ABC):
 class Model(Embedding):
     """Fitted dynamics."""
 
+    aligned: Floats | None = field(default=None, kw_only=True)
+    """For a member of a cohort: its spectrum along the group's modes, packed."""
+
     @property
     def history_length(self) -> int:
         """How many samples a forecast needs."""
         return int(self.estimator.history_length)
 
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        """The modes. In a partially pooled cohort they are the group's, in the group's order."""
+        return (
+            self.own_spectrum if self.aligned is None else Spectrum.unpacked(self.aligned, self.dt)
+        )
+
+    @cached_property
+    def own_spectrum(self) -> Spectrum:
+        values, patterns, power = eigenmodes(*self.linearization)
+        return Spectrum.ordered(values, self.layout.widened(patterns.T, dead=0).T, power, self.dt)
+
     @property
     @abstractmethod
-    def spectrum(self) -> Spectrum: ...
+    def linearization(self) -> tuple[Floats, Floats, Floats]:
+        """The matrix whose modes make the spectrum, the covariance of the state that it steps,
+        and the read-out ``(latent, live)`` of that state's newest part."""
+
+    @abstractmethod
+    def own_moments(self, recording: Recording) -> Moments:
+        """What a recording says of the dynamics in these coordinates, in a form that pools."""
+
+    @abstractmethod
+    def with_moments(self, moments: Moments) -> Self:
+        """This model, with the dynamics that ``moments`` give."""
 
     @property
     def caveats(self) -> list[str]:
@@ -241,23 +289,21 @@ class Model(Embedding):
         """What ``inputs`` ``(start, step, input)`` add to the result of ``continue_windows``."""
         return np.zeros((1, 1, 1))
 
-    def innovations(self, recording: Recording) -> Floats:
-        """What drove the recording beyond the model, a row per sample; NaN without a window."""
-        return self._one_step_errors(recording)
+    @abstractmethod
+    def force(self, recording: Recording) -> Floats:
+        """Each state less its one-step forecast, ``(time, latent)``; NaN without a window."""
 
-    def driven(self, history: Floats, innovations: Floats) -> Floats:
-        """The paths ``(path, step, live)`` that rows of ``innovations`` drive from ``history``.
+    @abstractmethod
+    def driven(self, history: Floats, force: Floats) -> Floats:
+        """The paths ``(path, step, live)`` that ``force`` drives from ``history``, without inputs.
 
-        Both ``history`` and the result are live channels less ``offset``. Inputs are zero.
+        Both ``history`` and the result are live channels less ``offset``.
         """
-        length, count = self.history_length, len(history)
-        paths = np.concatenate([history, innovations], axis=1)
-        for step in range(innovations.shape[1]):
-            recent = paths[:, step : step + length].reshape(count * length, -1)
-            paths[:, step + length] += self.continue_windows(recent, np.arange(count) * length, 1)[
-                :, 0
-            ]
-        return paths[:, length:]
+
+    def output(self, recording: Recording) -> Floats:
+        """The one-step forecast of each sample, ``(time, channel)``; NaN without a window."""
+        with np.errstate(invalid="ignore"):
+            return recording.read() - self.residuals(recording)
 
     def window_fit(self, recording: Recording) -> WindowFits:
         """This model of ``recording``, with its modes taken as independent."""
@@ -311,11 +357,6 @@ class Model(Embedding):
     def residuals(self, recording: Recording) -> Floats:
         """Each sample less its one-step forecast, ``(time, channel)``; NaN without a window."""
         return self.in_channels_of(recording, self._one_step_errors(recording))
-
-    def in_channels_of(self, recording: Recording, values: Floats, dead: Any = np.nan) -> Floats:
-        """``(..., live)`` to ``(..., channel)``, in the recording's own order."""
-        order, values = self.layout.order_in(recording), self.layout.widened(values, dead)
-        return values if isinstance(order, slice) else values[..., np.argsort(order)]
 
     def windows_in(self, recording: Recording) -> Windows:
         """The recording's usable histories, each with the sample that follows it."""

@@ -1,13 +1,14 @@
 """Principal components: the linear embedding that the networks are measured against."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from ..data.layout import Layout
 from ..data.recording import Recording
 from ..data.windows import Windows
 from ..numerics.arrays import Floats
+from ..numerics.turn import Turn
 from .base import DirectEstimator, Embedding
 from .coordinates import Cloud, Rank
 from .linear.dmd import DMD
@@ -29,6 +30,10 @@ class LinearEmbedding(Embedding):
     def latent(self) -> int:
         return len(self.explained_variance)
 
+    def turned(self, turn: Turn, layout: Layout) -> Self:
+        encoder, decoder = turn.before(self.encoder), turn.inverse(self.decoder)
+        return replace(self, layout=layout, encoder=encoder, decoder=decoder)
+
     def _encode(self, x: Floats) -> Floats:
         return x @ self.encoder
 
@@ -45,6 +50,11 @@ class PCA(DirectEstimator):
     rank: Rank = "auto"
     """How many components: a count; a share of the variance; None, the numerical rank; or
     "auto", as many as help DMD to forecast."""
+
+    def settled_for(self, cohort: Sequence[Recording], most: int | None = None) -> Self:
+        return (
+            self.replace(rank=DMD().settled_for(cohort, most).rank) if self.rank == "auto" else self
+        )
 
     def restore(self, layout: Layout, arrays: Mapping[str, Any]) -> LinearEmbedding:
         return LinearEmbedding(self, layout, **arrays)

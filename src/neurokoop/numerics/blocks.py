@@ -44,6 +44,13 @@ def block_matrix(eigenvalues: Complexes, real: int) -> Floats:
     return matrix
 
 
+def block_eigenvalues(matrix: Floats, real: int) -> Complexes:
+    """The inverse of ``block_matrix``; for any other matrix, that of the nearest of its kind."""
+    first, diagonal = np.arange(real, len(matrix), 2), matrix.diagonal()
+    turns = matrix[first + 1, first] - matrix[first, first + 1]
+    return np.append(diagonal[:real], (diagonal[first] + diagonal[first + 1] + 1j * turns) / 2)
+
+
 def _plane(vector: Complexes) -> Floats:
     return np.column_stack([vector.real, -vector.imag])
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .arrays import Complexes, Floats
+from .arrays import Bools, Complexes, Floats
 
 _LARGEST_EXACT_RADIUS = 300
 _POWER_STEPS, _POWER_ROUNDS = 32, 32
@@ -79,6 +79,13 @@ def eigenmodes(
     maps the state's last coordinates to channels. Both members of a conjugate pair get the
     variance of their sum.
     """
+    values, left, right = eigenvectors(matrix, covariance)
+    patterns = readout.T @ right[-len(readout) :]
+    return values, patterns, mode_power(left, patterns, covariance, values.imag == 0)
+
+
+def eigenvectors(matrix: Floats, covariance: Floats) -> tuple[Complexes, Complexes, Complexes]:
+    """Eigenvalues, left eigenvectors as rows, and right ones as the columns of its inverse."""
     # In units of each coordinate's spread, so that mixed units cost no precision.
     spread = np.sqrt(np.abs(covariance.diagonal()))
     spread = np.where(spread > 0, spread, spread.max() or 1.0)
@@ -90,13 +97,15 @@ def eigenmodes(
         left = np.full_like(right, np.inf)
     if not np.abs(left).max() < 1e14:
         left = np.linalg.pinv(right)
-    patterns = readout.T @ (spread[:, None] * right)[-len(readout) :]
-    weighted = left @ (covariance / spread / spread[:, None])
+    return values, left / spread, right * spread[:, None]
+
+
+def mode_power(left: Complexes, patterns: Complexes, covariance: Floats, real: Bools) -> Floats:
+    weighted = left @ covariance
     power = np.einsum("ms,ms->m", weighted, left.conj()).real * (np.abs(patterns) ** 2).sum(axis=0)
     # |v a + conj(v a)|^2 = 2 |v|^2 |a|^2 + 2 Re(v.v a^2)
     unbalanced = (np.einsum("ms,ms->m", weighted, left) * (patterns**2).sum(axis=0)).real
-    power = np.where(values.imag == 0, power, 2 * (power + unbalanced))
-    return values, patterns, np.maximum(power, 0)
+    return np.maximum(np.where(real, power, 2 * (power + unbalanced)), 0)
 
 
 def term_sizes(operators: Floats, covariance: Floats, metric: Floats) -> Floats:

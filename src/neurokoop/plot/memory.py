@@ -98,7 +98,10 @@ def _null_band(ax: Any, rows: "pd.DataFrame", column: str) -> Any:
 
 
 def _by_lag(ax: Any, lines: dict[str, Any], label: str) -> "Axes":
-    ax.set(xlabel="samples back", ylabel=label, ylim=(0, None))
+    ax.set(xlabel="samples back", ylabel=label)
+    ax.set_ylim(
+        0, 1.05 * max(each.dataLim.y1 for each in ax.get_shared_y_axes().get_siblings(ax)) or 1
+    )
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     legend(ax, lines)
     return ax

@@ -121,20 +121,23 @@ class LinearEstimator(DirectEstimator):
             blocks = coordinates.blocks(windows, cloud.offset)
             coefficients = self._regress_precisely(blocks, effects).reshape(coefficients.shape)
         settled = self._stabilized(coefficients) if asked.asked_fade == "auto" else self
-        operators, intercept, control = settled._completed(
-            coefficients, moments, effects, settled.fade
-        )
-        state, size = slice(self.regressors), coordinates.size
+        fit = settled._completed(coefficients, moments, effects, settled.fade)
+        arrays = self._dynamics(fit, moments) | coordinates.arrays()
+        return self.fitted(settled, windows.layout, **arrays)
+
+    def dynamics_from(self, moments: Moments) -> dict[str, Any]:
+        """The model's arrays that the settled fit takes from moments."""
+        return self._dynamics(self.recurrence(moments, self.shrink, self.fade), moments)
+
+    def _dynamics(self, fit: Recurrence, moments: Moments) -> dict[str, Any]:
+        state, size = slice(self.regressors), moments.size
         covariance = moments.covariance()[state, :size, state, :size]
-        return self.fitted(
-            settled,
-            windows.layout,
-            np.ascontiguousarray(operators),
-            intercept,
-            covariance.reshape(self.regressors * size, -1).copy(),
-            control=control if moments.inputs else None,
-            **coordinates.arrays(),
-        )
+        return {
+            "operators": np.ascontiguousarray(fit.operators),
+            "intercept": fit.intercept,
+            "covariance": covariance.reshape(self.regressors * size, -1).copy(),
+            "control": fit.control if moments.inputs else None,
+        }
 
     def coordinates(self, cloud: Cloud, most: int) -> Coordinates:
         """Those that a settled ``rank`` asks for."""

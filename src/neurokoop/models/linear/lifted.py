@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -15,6 +15,7 @@ from ...numerics.arrays import Floats, windows_at
 from ...numerics.least_squares import solve_normal_equations
 from ...numerics.moments import Moments, lagged_moments
 from ...numerics.recurrence import roll
+from ...numerics.turn import Turn
 from ..base import DirectEstimator
 from ..coordinates import Cloud, Count, Share
 from . import folds, search
@@ -34,6 +35,14 @@ class LiftedModel(LinearModel):
     """Subtracted from the encoded features."""
     level: Floats
     """Added to the decoded state."""
+    turn: Floats | None = None
+    """For a member of a cohort: the matrix from their channels to the group's."""
+
+    def turned(self, turn: Turn, layout: Layout) -> Self:
+        back: dict[str, Any] = {
+            name: turn.inverse(getattr(self, name)) for name in ("decoder", "level")
+        }
+        return replace(self, layout=layout, turn=turn(np.eye(layout.n_live)), **back)
 
     def _features(self, windows: Floats) -> Any:
         """From ``(window, delays * live)`` to what ``encoder`` multiplies."""
@@ -46,6 +55,7 @@ class LiftedModel(LinearModel):
     def _projected(self, x: Floats, onto: Floats) -> Floats:
         """The features of the window that ends at each sample, times ``onto``; else NaN."""
         flat, time = x.reshape(-1, x.shape[-1]), np.atleast_2d(x).shape[-2]
+        flat = flat if self.turn is None else flat @ self.turn
         unknown = np.append(0, np.isnan(flat).any(axis=1).cumsum())
         lasts = np.flatnonzero(np.arange(len(flat)) % max(time, 1) >= self.delays - 1)
         lasts = lasts[unknown[lasts + 1] == unknown[lasts + 1 - self.delays]]
@@ -90,6 +100,15 @@ class OneStepEstimator(DirectEstimator):
     def operators_from(self, moments: Moments) -> Floats:
         (products,) = moments.given_inputs(self.center)[0]
         return solve_normal_equations(products[:, 0], products[:, 1])[0].T[None]
+
+    def dynamics_from(self, moments: Moments) -> dict[str, Any]:
+        operators, (now, later) = self.operators_from(moments), moments.means * self.center
+        covariance = moments.covariance()[0, :, 0].copy()
+        return {
+            "operators": operators,
+            "intercept": later - operators[0] @ now,
+            "covariance": covariance,
+        }
 
     def _model(self, layout: Layout, reduced: Reduced, **more: Any) -> LiftedModel:
         operator, decoder = reduced.regressed()

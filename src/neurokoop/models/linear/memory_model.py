@@ -71,7 +71,7 @@ class MemoryModel(LinearModel):
 
     def forcing(self, recording: Recording) -> Floats:
         """The fluctuating force ``(time, rank)``, at the sample that it acts on; else NaN."""
-        return self.innovations(recording)[:, : self.rank]
+        return self.force(recording)[:, : self.rank]
 
     def parts(self, recording: Recording) -> Parts:
         """The recording as its Markov, memory, fluctuating and unresolved parts; else NaN."""

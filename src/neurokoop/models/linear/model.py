@@ -1,16 +1,18 @@
 """A fitted linear recurrence in linear coordinates."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
+from ...data.layout import Layout
 from ...data.recording import Recording
-from ...data.spectrum import Spectrum
 from ...numerics import recurrence
 from ...numerics.arrays import Complexes, Floats, Ints, windows_at
 from ...numerics.moments import Moments
+from ...numerics.turn import Turn
 from ..base import Model
 from ..coordinates import Coordinates
 from ..window_fits import WindowFits
@@ -95,14 +97,10 @@ class LinearModel(Model):
         )
         return [unstable] * (not self.stable) + [shrunk] * (self.shrink > 0 and self.latent > 1)
 
-    @cached_property
-    def spectrum(self) -> Spectrum:
+    @property
+    def linearization(self) -> tuple[Floats, Floats, Floats]:
         matrix = self._step_matrix(self.operators)
-        state = slice(-len(matrix), None)
-        values, patterns, power = recurrence.eigenmodes(
-            matrix, self.covariance[state, state], self.readout
-        )
-        return Spectrum.ordered(values, self.layout.widened(patterns.T, dead=0).T, power, self.dt)
+        return matrix, self.covariance[-len(matrix) :, -len(matrix) :], self.readout
 
     @property
     def kernel_norms(self) -> Floats:
@@ -130,25 +128,30 @@ class LinearModel(Model):
         at_rest = np.zeros((len(inputs), len(self.operators), self.latent))
         return self._decoded_paths(self._roll(at_rest, inputs @ self.control.T, inputs.shape[1]))
 
-    def innovations(self, recording: Recording) -> Floats:
-        """The force on the state, and then what the state leaves out of each sample."""
-        both = np.full((len(recording), self.latent + self.layout.n_live), np.nan)
-        for rows, samples, history, now in self._steps(recording):
-            force = now - self._roll(history, self._drive(recording, rows - 1)[:, None], 1)[:, 0]
-            both[rows] = np.hstack([force, samples - self._decode(now)])
-        return both
+    def force(self, recording: Recording) -> Floats:
+        force = np.full((len(recording), self.latent), np.nan)
+        for rows, _, history, now in self._steps(recording):
+            drive = self._drive(recording, rows - 1)[:, None]
+            force[rows] = now - self._roll(history, drive, 1)[:, 0]
+        return force
 
-    def driven(self, history: Floats, innovations: Floats) -> Floats:
-        force, rest = innovations[..., : self.latent], innovations[..., self.latent :]
+    def driven(self, history: Floats, force: Floats) -> Floats:
         states = self._encode(history)[:, self.delays - 1 :]
-        with np.errstate(invalid="ignore"):
-            return (
-                self._decoded_paths(self._roll(states, self.intercept + force, rest.shape[1]))
-                + rest
-            )
+        return self._decoded_paths(self._roll(states, self.intercept + force, force.shape[1]))
+
+    def turned(self, turn: Turn, layout: Layout) -> Self:
+        encoder = turn.before(np.eye(layout.n_live) if self.encoder is None else self.encoder)
+        decoder = turn.inverse(np.eye(layout.n_live) if self.decoder is None else self.decoder)
+        return replace(self, layout=layout, encoder=encoder, decoder=decoder)
+
+    def own_moments(self, recording: Recording) -> Moments:
+        return self.block_moments(recording, 1)[0]
+
+    def with_moments(self, moments: Moments) -> Self:
+        return replace(self, **self.estimator.dynamics_from(moments))
 
     def window_fit(self, recording: Recording) -> WindowFits:
-        force = self.innovations(recording)[:, : self.latent]
+        force = self.force(recording)
         force = force[~np.isnan(force[:, 0])]
         metric = self.readout @ self.readout.T
         return self._window_fit(recording, self.operators, force.T @ force / len(force), metric)
