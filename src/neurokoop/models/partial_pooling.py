@@ -30,6 +30,7 @@ from .coordinates import Cloud
 _WEIGHTS = (0.01, 0.04, 0.1, 0.2, 0.4, 0.8, 1.6, 4.0, 10.0, 100.0)
 _FOLDS, _MOST_TRIALS, _SAMPLES_WORTH_SCORING = 4, 64, 6000
 _AXES_PER_COMPONENT = 4
+_TIE = 2e-3
 
 
 class Amounts(NamedTuple):
@@ -118,6 +119,12 @@ class _Space:
     rank: int
     """Of the read-out; 0 if that is all the channels, or must not mix them."""
 
+    @property
+    def cautious(self) -> bool:
+        """A network was trained on channels that were not turned, so it is turned less: its
+        read-out is the regression on the group's components, and ties go to the group."""
+        return bool(self.group.estimator.costly)
+
     def leading(self, factors: Sequence[Floats]) -> Axes:
         rows = np.vstack(factors)
         axes = principal_axes(lambda: [rows], rows.shape, None, center=False)
@@ -169,10 +176,11 @@ class _Person:
 
     def turned(self, typical: Floats, shared: Floats, weight: float) -> Any:
         """The group's model, reading this person's channels."""
-        own = shared
-        if shared.size:
-            mixed = self.space.leading([self.factor, np.sqrt(weight / self.count) * typical])
-            own = mixed.leading(shared.shape[1]).vectors
+        own, mixed = shared, np.vstack([self.factor, np.sqrt(weight / self.count) * typical])
+        if shared.size and self.space.cautious:
+            own = np.linalg.qr(mixed.T @ (mixed @ shared))[0]
+        elif shared.size:
+            own = self.space.leading([mixed]).leading(shared.shape[1]).vectors
         turn = Turn.between(own, shared[:, : own.shape[1]], self.space.scale, self.gain)
         return self.space.group.turned(turn, self.layout)
 
@@ -263,7 +271,14 @@ def _validated_amounts(people: Sequence[_Person], shared: Floats) -> Amounts:
     for _ in range(2):
         operator = _downhill(lambda place, readout=readout: loss(readout, place), operator)
         readout = _downhill(lambda place, operator=operator: loss(place, operator), readout)
-    return Amounts(size * _WEIGHTS[readout], size * _WEIGHTS[operator])
+    tolerated = loss(readout, operator) * (1 + _TIE)
+    while (
+        people[0].space.cautious
+        and _WEIGHTS[readout + 1 :]
+        and loss(readout + 1, operator) < tolerated
+    ):
+        readout += 1
+    return Amounts(round(size * _WEIGHTS[readout], 2), round(size * _WEIGHTS[operator], 2))
 
 
 def _downhill(loss: Callable[..., float], place: int) -> int:
