@@ -1,9 +1,18 @@
 from . import plot as plot
 from . import systems as systems
+from .analysis.agreement import fc_agreement as fc_agreement
 from .analysis.compare import compare as compare
 from .analysis.connectivity import connectivity as connectivity
 from .analysis.evaluate import evaluate as evaluate
+from .analysis.features import network_shares as network_shares
+from .analysis.homotopic import homotopic_connectivity as homotopic_connectivity
+from .analysis.homotopic import homotopic_pairs as homotopic_pairs
 from .analysis.memory import memory_kernel as memory_kernel
+from .analysis.recognition import classify as classify
+from .analysis.recognition import fingerprints as fingerprints
+from .analysis.recognition import identify as identify
+from .analysis.reliability import mode_reliability as mode_reliability
+from .analysis.reliability import timescale_by_lag as timescale_by_lag
 from .analysis.sweep import sweep as sweep
 from .analysis.track import track as track
 from .analysis.uncertainty import forecast_interval as forecast_interval
@@ -18,6 +27,8 @@ from .io.events import read_events as read_events
 from .io.model_file import load as load
 from .io.model_file import save as save
 from .io.read import read as read
+from .io.regions import read_regions as read_regions
+from .io.regions import regions_by_channel as regions_by_channel
 from .models.base import Estimator as Estimator
 from .models.base import Model as Model
 from .models.base import UnstableForecastWarning as UnstableForecastWarning

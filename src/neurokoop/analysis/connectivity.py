@@ -5,18 +5,26 @@ import numpy as np
 from ..data.layout import Layout, as_recordings
 from ..data.recording import Recording
 from ..data.windows import Windows
-from ..numerics.arrays import Floats, require_memory
+from ..numerics.arrays import Floats, require_memory, unit_if_zero
 
 
-def connectivity(recording: Recording) -> Floats:
-    """The correlation between every two channels over valid samples; NaN for dead channels."""
+def connectivity(recording: Recording, lag: int = 0) -> Floats:
+    """The correlation between every two channels over valid samples; NaN for dead channels.
+
+    With a ``lag`` in samples, entry ``[i, j]`` is that of channel ``i`` with ``j`` so much earlier.
+    """
     layout = Layout.shared_by(as_recordings(recording))
-    width = recording.n_channels
+    width, windows = recording.n_channels, Windows.of([recording], layout, lag + 1)
     require_memory(3.0 * width**2, f"the connectivity of {width} channels", "use fewer channels")
-    gram = np.zeros((layout.n_live, layout.n_live))
-    for rows in Windows.of([recording], layout, 1).first_samples(layout.mean[layout.live]):
-        gram += rows.T @ rows
-    size = np.sqrt(gram.diagonal())
-    correlation = np.full((width, width), np.nan)
-    correlation[np.ix_(layout.live, layout.live)] = np.clip(gram / size / size[:, None], -1, 1)
-    return correlation
+    if len(windows) < 2:
+        raise ValueError(f"lag={lag} needs 2 usable windows and there are {len(windows)}")
+    gram, squares = np.zeros((layout.n_live, layout.n_live)), np.zeros((2, layout.n_live))
+    for samples, starts in windows.blocks(layout.mean[layout.live]):
+        earlier = samples if len(samples) == len(starts) else samples[starts]
+        later = samples[starts + lag] if lag else earlier
+        gram += later.T @ earlier
+        squares += [np.einsum("tc,tc->c", each, each) for each in (later, earlier)]
+    sizes = unit_if_zero(np.sqrt(squares))
+    gram /= sizes[1]
+    gram /= sizes[0, :, None]
+    return layout.widened(layout.widened(np.clip(gram, -1, 1, out=gram), np.nan).T, np.nan).T

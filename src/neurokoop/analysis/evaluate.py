@@ -11,12 +11,15 @@ from ..data.layout import Layout, as_recordings
 from ..data.recording import Recording, listed, real_array
 from ..data.windows import Windows
 from ..models.base import Estimator, checked_count
+from ..models.cohort import CohortModels
 from ..numerics.arrays import Floats, Ints
 from ..preprocess.clean import Band, Clean
 from .baselines import BASELINES, baselines
 from .null import noise_like
-from .prefilter import find_prefilter
+from .prefilter import Prefilter, find_prefilter
 from .scoring import forecaster_of, squared_errors
+
+Fittable = Estimator | CohortModels
 
 # Two lags are the fewest with which a channel can oscillate on its own.
 SHORTEST_AR = 2
@@ -24,14 +27,15 @@ _NULL_SAMPLES, _MOST_NULL_DRAWS = 600, 4
 
 
 def evaluate(
-    estimators: Mapping[str, Estimator],
+    estimators: Mapping[str, Fittable],
     recording: Recording,
     *,
     horizon: int,
     train: float = 0.8,
     clean: Clean | None = None,
     confounds: Any = None,
-    prefiltered: Band | None = None,
+    prefiltered: Band | Prefilter | None = None,
+    for_null: Mapping[str, Fittable] | None = None,
     null_draws: int | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
@@ -40,7 +44,8 @@ def evaluate(
     Parameters
     ----------
     estimators
-        By name. The baselines ``mean``, ``persistence`` and ``ar`` are added. ``ar`` is an
+        By name. A fitted cohort that has not seen the held-out part is adapted to the first part.
+        The baselines ``mean``, ``persistence`` and ``ar`` are added. ``ar`` is an
         autoregression per channel, with as many lags as the longest model and at least two.
     horizon
         Score from 1 to this many samples ahead.
@@ -53,6 +58,8 @@ def evaluate(
     prefiltered
         ``(low, high)`` in hertz, of a filter that the data have already been through. By
         default, the empty stop bands of their spectrum.
+    for_null
+        For each fitted cohort, one fitted to noise. By default its estimator is fitted alone.
     null_draws
         How many draws of noise ``r2_null`` averages. By default more for short recordings.
 
@@ -64,14 +71,19 @@ def evaluate(
     """
     (recording,), horizon = as_recordings(recording), checked_count("horizon", horizon)
     _check_estimators(estimators)
-    prefilter = find_prefilter(recording, prefiltered)
+    prefilter = (
+        prefiltered
+        if isinstance(prefiltered, Prefilter)
+        else find_prefilter(recording, prefiltered)
+    )
+    for_null = _null_estimators(estimators, for_null or {})
     training, held_out = split(recording, train, clean, confounds)
     errors, starts = _errors(estimators, training, held_out, horizon)
     # Artefacts are the data's own.
     plain = clean and clean.replace(reject=None)
 
     if null_draws is None:
-        costly = any(estimator.costly for estimator in estimators.values())
+        costly = any(getattr(each, "costly", False) for each in estimators.values())
         null_draws = 1 if costly else min(-(-_NULL_SAMPLES // starts[0]), _MOST_NULL_DRAWS)
     noise = noise_like(recording, prefilter, clean.band if clean else None)
     random = np.random.default_rng(seed)
@@ -79,7 +91,7 @@ def evaluate(
         # The noise would repeat whatever was just said of the data.
         warnings.simplefilter("ignore", UserWarning)
         nulls = [
-            _r2(_errors(estimators, *split(draw, train, plain, confounds), horizon)[0])
+            _r2(_errors(for_null, *split(draw, train, plain, confounds), horizon)[0])
             for draw in (noise.draw(random) for _ in range(null_draws))
         ]
     names = [*estimators, *BASELINES]
@@ -119,18 +131,28 @@ def split(
         raise ValueError(f"with train={train}, one side of the split fails: {error}") from None
 
 
-def history_needed(estimators: Mapping[str, Estimator]) -> int:
+def history_needed(estimators: Mapping[str, Fittable]) -> int:
     """The samples before each scored forecast: all models start from the same places."""
     return max([SHORTEST_AR, *(each.history_length for each in estimators.values())])
 
 
-def _check_estimators(estimators: Mapping[str, Estimator]) -> None:
+def _check_estimators(estimators: Mapping[str, Fittable]) -> None:
     if not isinstance(estimators, Mapping) or not all(
-        isinstance(each, Estimator) for each in estimators.values()
+        isinstance(each, Fittable) for each in estimators.values()
     ):
         raise ValueError('estimators must map names to estimators, as in {"dmd": DMD()}')
     if taken := [name for name in estimators if name in BASELINES]:
         raise ValueError(f"the name {listed(taken)} belongs to a baseline: choose another")
+
+
+def _null_estimators(
+    estimators: Mapping[str, Fittable], given: Mapping[str, Fittable]
+) -> dict[str, Fittable]:
+    """A cohort's dynamics would mislead it on noise, which would flatter the data."""
+    return {
+        name: given.get(name, each.estimator.estimator if isinstance(each, CohortModels) else each)
+        for name, each in estimators.items()
+    }
 
 
 def _r2(errors: Floats) -> Floats:
@@ -139,7 +161,7 @@ def _r2(errors: Floats) -> Floats:
 
 
 def _errors(
-    estimators: Mapping[str, Estimator], training: Recording, held_out: Recording, horizon: int
+    estimators: Mapping[str, Fittable], training: Recording, held_out: Recording, horizon: int
 ) -> tuple[Floats, Ints]:
     """Mean squared errors ``(model, horizon)``, and the number of starts at each horizon."""
 
@@ -153,7 +175,10 @@ def _errors(
 
     require_stretch(history_needed(estimators))
     layout = Layout.shared_by([training])
-    models = {name: each.fit(training) for name, each in estimators.items()}
+    models = {
+        name: (each.adapt if isinstance(each, CohortModels) else each.fit)(training)
+        for name, each in estimators.items()
+    }
     forecasters = [forecaster_of(model) for model in models.values()]
     # An open memory is known only now.
     history = history_needed({name: model.estimator for name, model in models.items()})

@@ -1,12 +1,16 @@
 """The few numbers that sum up a model. They are fixed beforehand, so a study cannot fish."""
 
-from collections.abc import Container
-from typing import NamedTuple
+from collections.abc import Container, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from ..data.spectrum import Spectrum
 from ..models.base import Model
 from .track import BANDS
+
+_TESTED_MODES = 3
 
 
 class Feature(NamedTuple):
@@ -27,6 +31,7 @@ MODEL_FEATURES = {
         "memory against the Markov term", "memory / Markov term", "", ("smaller", "larger")
     ),
     "skill_above_null": Feature("forecast skill above the null", "R² above the null"),
+    "homotopic_fc": Feature("homotopic connectivity", "homotopic FC"),
 }
 """Of a model of a whole recording, by column name."""
 WINDOW_FEATURES = {
@@ -38,6 +43,26 @@ WINDOW_FEATURES = {
 }
 """Of ``track``'s windows."""
 FEATURES = MODEL_FEATURES | WINDOW_FEATURES
+
+
+def feature_named(name: str) -> Feature:
+    """One of ``FEATURES``, or of a pooled cohort's modes, such as ``mode_2+3_growth_rate``."""
+    if name in FEATURES:
+        return FEATURES[name]
+    _, mode, measure = name.split("_", 2)
+    if measure == "frequency_hz":
+        return Feature(f"the frequency of mode {mode}", f"mode {mode} frequency (Hz)", " Hz")
+    words, label = f"the decay of mode {mode}", f"mode {mode} growth rate (1/s)"
+    return Feature(words, label, " per second", ("faster", "slower"))
+
+
+def mode_features(modes: pd.DataFrame) -> dict[str, float]:
+    """Of the first rows of ``modes_of`` a person. Unlike timescales, growth rates stay finite."""
+    return {
+        f"mode_{row['mode']}_{measure}": row[measure]
+        for row in modes.head(_TESTED_MODES).to_dict("records")
+        for measure in ("growth_rate", "frequency_hz")
+    }
 
 
 def repeats_dmd(model: str, feature: str, models: Container[str]) -> bool:
@@ -66,3 +91,9 @@ def model_features(model: Model) -> dict[str, float]:
     if len(norms) > 1:
         features["memory_ratio"] = np.linalg.norm(norms[1:]) / norms[0] if norms[0] else np.nan
     return {name: float(value) for name, value in features.items()}
+
+
+def network_shares(spectrum: Spectrum, networks: Sequence[Any]) -> pd.DataFrame:
+    """For each row of ``spectrum.to_frame()``, its squared pattern's share in each network."""
+    squares = pd.DataFrame(np.abs(spectrum.modes[:, spectrum.distinct]) ** 2)
+    return squares.groupby(pd.Series(list(networks)).fillna("other"), sort=False).sum().T

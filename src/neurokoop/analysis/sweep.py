@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.layout import Data, as_recordings
+from ..data.layout import Data, Layout, as_recordings
 from ..data.recording import Recording
 from ..models.base import Embedding, Estimator, Model, checked_count
 from ..preprocess.clean import Clean
+from .agreement import CONNECTED, DATA, GroupMean, agreement
 from .baselines import mean_forecast
+from .connectivity import connectivity
 from .evaluate import split
 from .scoring import forecaster_of, squared_errors
 
-_RESULTS = ("seed", "mse", "r2", "train_mse", "reconstruction_mse")
+_RESULTS = ("seed", "mse", "r2", "train_mse", "reconstruction_mse", "fc")
 
 
 def sweep(
@@ -48,7 +50,8 @@ def sweep(
     Returns
     -------
     A row per combination and ``seed``: held-out ``mse`` and ``r2``; ``train_mse``; and
-    ``reconstruction_mse``, held out. For an embedding, all are errors of reconstruction.
+    ``reconstruction_mse``, held out. For an embedding, all are errors of reconstruction. With 3
+    to 1,000 channels, ``fc`` is the agreement of the held-out data's mean FC with the output's.
 
     Examples
     --------
@@ -75,7 +78,9 @@ def sweep(
             "horizon or train"
         )
     models = estimator.fit_many([(each, training) for each in estimators])
-    rows = []
+    rows, connected = [], [each for each in held_out if len(each.windows(history + 1)) > 2]
+    connected = connected if models[0].layout.n_live in CONNECTED else []
+    target = _mean_connectivity(connected, models[0].layout)
     for point, model in zip(points, models, strict=True):
         mse, variance = _errors(model, held_out, history, horizon)
         scores = {
@@ -84,6 +89,9 @@ def sweep(
             "train_mse": _errors(model, training, history, horizon)[0],
             "reconstruction_mse": _reconstruction_errors(model, held_out)[0],
         }
+        if connected:
+            outputs = (each.replace(values=model.output(each)) for each in connected)
+            scores["fc"] = agreement(_mean_connectivity(outputs, model.layout), target)
         rows.append(point | scores)
     return pd.DataFrame(rows)
 
@@ -105,6 +113,13 @@ def elbow_of(table: pd.DataFrame, setting: str) -> Any:
     y = np.log(y) if y.max() > 30 * y.min() > 0 else y
     below = np.interp(x, x[[0, -1]], y[[0, -1]]) - y
     return errors.index.tolist()[below.argmax() if below.max() > 0 else y.argmin()]
+
+
+def _mean_connectivity(recordings: Iterable[Recording], layout: Layout) -> Any:
+    group = GroupMean()
+    for each in recordings:
+        group.add({(DATA, "", ""): connectivity(layout.conformed(each))})
+    return group.mean().get((DATA, "", ""))
 
 
 def _points(grid: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:

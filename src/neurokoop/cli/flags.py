@@ -24,6 +24,12 @@ _TYPES: dict[str, Any] = {
     "blocks": str,
     "participants": Path,
     "events": Path,
+    "regions": Path,
+    "predictor": str,
+    "session": str,
+    "baseline": str,
+    "motion": str,
+    "pooling": str,
     "resolved": list[str],
 }
 

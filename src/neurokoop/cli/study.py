@@ -28,7 +28,7 @@ def study(
     covariate: list[str] | None = None,
     model: ModelNames = None,
     config: Path | None = None,
-    jobs: int = 1,
+    jobs: int | None = None,
     design: StudyFlags = None,
     reading: ReadingFlags = None,
     cleaning: CleaningFlags = None,
@@ -50,7 +50,7 @@ def study(
     config
         A study.toml to start from. Flags override it.
     jobs
-        How many processes share the recordings; -1 uses every core.
+        How many processes share the recordings; -1 uses every core. By default as many as help.
     """
     base = dict(Study.from_toml(config)) if config else {}
     earlier = {name: dict(estimator) for name, estimator in base.get("models", {}).items()}
@@ -67,7 +67,7 @@ def study(
     _run(Study(**arguments), out, jobs)
 
 
-def demo(*, out: Path = Path("neurokoop-demo"), seed: int = 0, jobs: int = 1) -> None:
+def demo(*, out: Path = Path("neurokoop-demo"), seed: int = 0, jobs: int | None = None) -> None:
     """Simulate a cohort with a known difference, write it as ordinary files, and study it.
 
     Parameters
@@ -89,7 +89,7 @@ def demo(*, out: Path = Path("neurokoop-demo"), seed: int = 0, jobs: int = 1) ->
     _run(simulated, out, jobs)
 
 
-def _run(settings: Study, out: Path, jobs: int) -> None:
+def _run(settings: Study, out: Path, jobs: int | None) -> None:
     from ..report.plain_words import statements
     from ..study.run import run_study
 

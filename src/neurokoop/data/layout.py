@@ -98,6 +98,18 @@ class Layout:
             return order
         return np.arange(len(self.live))[order][self.live]
 
+    def conformed(self, recording: Recording) -> Recording:
+        """``recording`` with its channels in this order, and dead where they are here."""
+        order = self.order_in(recording)
+        if isinstance(order, slice) and not (recording.survey.live & ~self.live).any():
+            return recording
+        return recording.replace(
+            values=np.where(self.live, recording.read()[:, order], np.nan),
+            channels=self.channels,
+            valid=recording.valid,
+            positions=None if recording.positions is None else recording.positions[order],
+        )
+
     def live_values(self, data: Any) -> Floats:
         """The live channels of a recording or an array ``(..., channel)``; NaN where censored."""
         if isinstance(data, Recording):

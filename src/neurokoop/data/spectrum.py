@@ -64,6 +64,10 @@ class Spectrum:
         """Marks the modes with a row in ``to_frame``: real ones, and the first of each pair."""
         return self.eigenvalues.imag >= 0
 
+    def pattern(self, index: int) -> Complexes:
+        """The mode of that row of ``to_frame``."""
+        return self.modes[:, np.flatnonzero(self.distinct)[index]]
+
     def to_frame(self) -> "pd.DataFrame":
         """A row per real mode or conjugate pair, strongest first."""
         import pandas as pd

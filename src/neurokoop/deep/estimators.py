@@ -24,6 +24,7 @@ class Autoencoder(NetworkEstimator):
     name = "autoencoder"
     positional = ("latent",)
     fitted = NetworkEmbedding
+    dynamic = False
 
     latent: Count
     """The number of latent coordinates: 1 or more."""
@@ -53,6 +54,7 @@ class KoopmanAutoencoder(Autoencoder):
 
     name = "koopman-autoencoder"
     fitted = KoopmanModel
+    dynamic = True
 
     operator: Literal["spectral", "matrix", "stepwise"] = "spectral"
     """The form of the latent dynamics: "spectral", "matrix" or "stepwise"."""

@@ -6,7 +6,7 @@ import pandas as pd
 
 from ..atomic import PathLike
 from ..data.recording import listed
-from .text_table import as_labels, as_numbers_or_labels, find_column, read_text_table
+from .text_table import as_labels, as_numbers_or_labels, first_column, read_text_table
 
 _COLUMNS = {
     "onset": ("onset", "onset_s"),
@@ -24,7 +24,7 @@ def read_events(path: PathLike) -> pd.DataFrame:
     ``modulation``. Rows with no ``trial_type`` are left out.
     """
     table = read_text_table(Path(path))
-    found = {name: _first_column(table, spellings) for name, spellings in _COLUMNS.items()}
+    found = {name: first_column(table, spellings) for name, spellings in _COLUMNS.items()}
     if not found["onset"]:
         raise ValueError(f"{path} needs a column onset, in seconds; it has {listed(list(table))}")
     events = pd.DataFrame(
@@ -42,7 +42,7 @@ def read_events(path: PathLike) -> pd.DataFrame:
 def read_overlay(path: PathLike) -> pd.DataFrame:
     """``time_s`` and every numeric column of a table with a time column in seconds."""
     table = read_text_table(Path(path))
-    if not (time := _first_column(table, _TIMES)):
+    if not (time := first_column(table, _TIMES)):
         raise ValueError(f"{path} needs a column time_s, in seconds; it has {listed(list(table))}")
     others = table.drop(columns=time).apply(as_numbers_or_labels, decimal=table.attrs["decimal"])
     numeric = others.select_dtypes("number").dropna(axis=1, how="all")
@@ -50,10 +50,6 @@ def read_overlay(path: PathLike) -> pd.DataFrame:
         raise ValueError(f"{path} has no column of numbers beside {time}")
     overlay = pd.concat([_numbers(table, time, path).rename("time_s"), numeric], axis=1)
     return overlay.dropna(subset="time_s").sort_values("time_s", kind="stable")
-
-
-def _first_column(table: pd.DataFrame, spellings: tuple[str, ...]) -> str | None:
-    return next(filter(None, (find_column(table, each) for each in spellings)), None)
 
 
 def _numbers(table: pd.DataFrame, column: str, path: PathLike) -> pd.Series:

@@ -1,5 +1,6 @@
 """A table with a header, such as of participants or events, as people really type it."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -33,6 +34,10 @@ def find_column(table: pd.DataFrame, name: str) -> str | None:
     """The column of that name, in any case."""
     alike = [each for each in table.columns if each.casefold() == name.strip().casefold()]
     return name if name in table.columns else next(iter(alike), None)
+
+
+def first_column(table: pd.DataFrame, spellings: Iterable[str]) -> str | None:
+    return next(filter(None, (find_column(table, each) for each in spellings)), None)
 
 
 def as_labels(column: pd.Series) -> pd.Series:

@@ -37,6 +37,8 @@ class Estimator(Settings, ABC):
     """On the command line and in model files."""
     costly: ClassVar[bool] = False
     """Whether a fit takes long enough that analyses should repeat it sparingly."""
+    dynamic: ClassVar[bool] = True
+    """Whether it gives a ``Model``, and not only an ``Embedding``."""
     takes_inputs: ClassVar[bool] = False
     """Whether it models the effect of ``Recording.inputs``."""
 

@@ -106,10 +106,17 @@ class CohortModels(Mapping[Any, Any]):
     def __repr__(self) -> str:
         return f"<{self.estimator!r} fitted to {len(self)} recordings>"
 
+    def __bool__(self) -> bool:
+        return True
+
     @cached_property
     def group(self) -> Any:
         """The shared model. Without pooling it has no part in the others, and is fitted on use."""
         return self._group or self.estimator.estimator.fit(self._recordings)
+
+    @property
+    def history_length(self) -> int:
+        return self.estimator.estimator.history_length
 
     def adapt(self, recording: Recording) -> Any:
         """A model for someone new. The group's does not change."""

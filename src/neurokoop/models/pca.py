@@ -46,6 +46,7 @@ class PCA(DirectEstimator):
 
     name = "pca"
     positional = ("rank",)
+    dynamic = False
 
     rank: Rank = "auto"
     """How many components: a count; a share of the variance; None, the numerical rank; or

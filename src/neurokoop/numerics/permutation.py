@@ -43,7 +43,11 @@ class Contrast:
         free = 1 - (design**2).sum(axis=1)
         if (np.abs(own[free < _COLLINEAR]) > 1e3 * _COLLINEAR * size).any():
             return None
-        parts = (tested == np.unique(tested)[:, None]) * weights**2 / np.maximum(free, _COLLINEAR)
+        # Two groups may differ in spread; a continuous predictor has no sides.
+        sides = (
+            tested == levels[:, None] if len(levels := np.unique(tested)) <= 2 else np.ones((1, 1))
+        )
+        parts = sides * weights**2 / np.maximum(free, _COLLINEAR)
         inner = np.array([((design.T * part @ design) ** 2).sum() for part in parts])
         freedom = (parts @ free) ** 2 / unit_if_zero(parts**2 @ (2 * free - 1) + inner)
         return cls(axes, design, weights, parts, np.maximum(freedom, 1))

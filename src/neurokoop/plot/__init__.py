@@ -1,5 +1,7 @@
 """Plots. Each draws on ``ax``, or on a new figure, and returns the axes."""
 
+from .brains import brain_mode, networks, scalp_mode
+from .cohorts import distributions, explained_variance, fc_agreement, timescale_by_lag
 from .latent_space import eigenfunction, eigenvalue_field, latent_trajectories, training
 from .memory import (
     fluctuation_dissipation,
@@ -8,15 +10,19 @@ from .memory import (
     memory_kernel,
     memory_parts,
 )
-from .scores import elbow, forecast_skill, groups
+from .scores import elbow, forecast_skill, groups, slopes
 from .spectra import eigenvalues, mode, timescales
 from .time_courses import forecast, tracked, tracked_operators
 
 __all__ = [
+    "brain_mode",
+    "distributions",
     "eigenfunction",
     "eigenvalue_field",
     "eigenvalues",
     "elbow",
+    "explained_variance",
+    "fc_agreement",
     "fluctuation_dissipation",
     "forcing",
     "forecast",
@@ -27,6 +33,10 @@ __all__ = [
     "memory_kernel",
     "memory_parts",
     "mode",
+    "networks",
+    "scalp_mode",
+    "slopes",
+    "timescale_by_lag",
     "timescales",
     "tracked",
     "tracked_operators",

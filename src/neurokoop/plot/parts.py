@@ -51,3 +51,11 @@ def margin_of(error: Any, count: Any) -> Any:
     from scipy.special import stdtrit
 
     return stdtrit(np.maximum(count - 1, 1), 0.975) * error
+
+
+def phase_colours() -> Any:
+    """A cycle that is nowhere as pale as the page."""
+    from matplotlib.colors import LinearSegmentedColormap
+
+    cycle = [COLOURS[1], COLOURS[3], COLOURS[0], COLOURS[2], COLOURS[1]]
+    return LinearSegmentedColormap.from_list("phase", cycle)

@@ -58,6 +58,23 @@ def groups(
     return ax
 
 
+def slopes(
+    table: "pd.DataFrame", predictor: str, feature: str, *, by: str | None = None, ax: Any = None
+) -> "Axes":
+    """A dot per row, with each group's least-squares line."""
+    ax, dots = axes_or_new(ax), {}
+    for label, colour, rows in coloured_groups(table.dropna(subset=[predictor, feature]), by):
+        x, y = rows[predictor], rows[feature]
+        dots[label] = ax.scatter(x, y, s=14, color=colour, alpha=0.6, linewidths=0)
+        if x.nunique() > 2:
+            ends = np.array([x.min(), x.max()])
+            ax.plot(ends, y.mean() + x.cov(y) / x.var() * (ends - x.mean()), color=colour)
+    ax.set_xlabel(predictor, parse_math=False)
+    ax.set_ylabel(feature)
+    legend(ax, dots)
+    return ax
+
+
 def elbow(table: "pd.DataFrame", setting: str = "latent", *, ax: Any = None) -> "Axes":
     """Error against one setting of a ``sweep``: a dot per seed, and lines through the medians.
 

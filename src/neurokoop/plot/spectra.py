@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..data.spectrum import Spectrum
-from .parts import COLOURS, GREY, axes_or_new, coloured_groups, legend
+from .parts import GREY, axes_or_new, coloured_groups, legend, phase_colours
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +56,7 @@ def mode(
     from matplotlib.colors import Normalize
 
     ax = axes_or_new(ax)
-    pattern = spectrum.modes[:, spectrum.distinct][:, index]
+    pattern = spectrum.pattern(index)
     places = np.arange(len(pattern))
     half = 0.42 if len(pattern) < 300 else 0.5
     corners = np.array([[-half, 0], [-half, 1], [half, 1], [half, 0]])
@@ -66,7 +66,7 @@ def mode(
         PolyCollection(
             list(bars),
             array=np.degrees(np.angle(pattern)),
-            cmap=_phase_colours(),
+            cmap=phase_colours(),
             norm=Normalize(-180, 180),
             linewidths=0,
             rasterized=len(places) > 1000,
@@ -102,11 +102,3 @@ def _scatter_modes(ax: Any, table: "pd.DataFrame", x: Any, y: Any, by: str | Non
         rasterized=crowded,
     )
     legend(ax, handles)
-
-
-def _phase_colours() -> Any:
-    """A cycle that is nowhere as pale as the page."""
-    from matplotlib.colors import LinearSegmentedColormap
-
-    cycle = [COLOURS[1], COLOURS[3], COLOURS[0], COLOURS[2], COLOURS[1]]
-    return LinearSegmentedColormap.from_list("phase", cycle)

@@ -6,21 +6,24 @@ from typing import Any
 
 import pandas as pd
 
-from ..data.spectrum import Spectrum
-from ..numerics.arrays import Floats
-
 ALPHA = 0.05
 
 
 @dataclass(frozen=True)
-class SharedModes:
-    """The modes of one model of the whole cohort."""
+class Overview:
+    """Of a sample of the cohort. Whatever it was too small for is ``None``."""
 
-    spectrum: Spectrum
-    channels: tuple[str, ...] | None
-    reliability: Floats
-    """For each row of the spectrum, the likeness of its match in two halves of the people."""
-    recordings: int
+    model: Any = None
+    """One model of everyone."""
+    recordings: int = 0
+    modes: pd.DataFrame | None = None
+    """That model's, with their reliability."""
+    mode_sets: Any = None
+    lags: pd.DataFrame | None = None
+    components: Any = None
+    sweep: pd.DataFrame | None = None
+    new_people: pd.DataFrame | None = None
+    poolings: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,19 @@ class Findings:
     kernels: pd.DataFrame
     windows: pd.DataFrame | None
     tests: pd.DataFrame | None
-    shared_modes: SharedModes | None
+    connectivity: pd.DataFrame | None
+    group_modes: pd.DataFrame | None
+    checks: pd.DataFrame | None
+    identification: pd.DataFrame | None
+    classification: pd.DataFrame | None
+    overview: Overview
+    regions: pd.DataFrame | None
+    amounts: dict[str, Any]
+    """By model, what partial pooling learned."""
+    lost_channels: list[str]
+    """Dead in some recording, and so left out of pooled models."""
+    equalized: bool
+    """Whether features come from samples that the groups have alike."""
     without_files: list[str]
 
     @cached_property
@@ -51,8 +66,10 @@ class Findings:
 
     @property
     def models(self) -> list[str]:
-        """Those that some recording could be fitted with."""
-        return [name for name in self.settings.models if name in set(self.features["model"])]
+        """Those with dynamics that some recording could be fitted with."""
+        return [
+            name for name in self.settings.dynamic_models if name in set(self.features["model"])
+        ]
 
     @property
     def paired(self) -> bool:
@@ -61,10 +78,10 @@ class Findings:
         return bool(group and self.included.groupby("participant_id")[group].nunique().max() > 1)
 
     def with_group(self, table: pd.DataFrame) -> pd.DataFrame:
-        """``table`` with the group of each row's file as ``_group``, in one order throughout."""
-        if not (group := self.settings.group):
+        """``table`` with the group and visit of each row's file as ``_group``, in one order."""
+        if not (columns := [name for name in (self.settings.group, self.settings.session) if name]):
             return table.assign(_group="")
-        labels = self.included.set_index("file")[group].astype("category")
+        labels = self.included.set_index("file")[columns].agg(", ".join, axis=1).astype("category")
         return table.assign(_group=labels.reindex(table["file"]).array)
 
     def per_person(self, table: pd.DataFrame, *keys: str) -> pd.DataFrame:

@@ -10,6 +10,9 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
+WIDTH = 9.6
+"""Of a figure that fills the page, in inches."""
+
 _STYLE: Any = {
     "axes.spines.right": False,
     "axes.spines.top": False,

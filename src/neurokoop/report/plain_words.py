@@ -1,15 +1,16 @@
 """A study's findings and methods as sentences."""
 
-from dataclasses import dataclass
 from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from ..analysis.features import FEATURES
+from ..analysis.features import feature_named
+from . import cohort_words
 from .findings import ALPHA, Findings
 from .wording import (
+    Statement,
     band_words,
     cleaning_words,
     counted,
@@ -21,20 +22,21 @@ from .wording import (
 )
 
 _MOST_DIFFERENCES = 6
-# Groups whose usable length differs by more than this may differ in features for that alone.
-_UNEQUAL_DATA = 1.15
-
-
-@dataclass(frozen=True)
-class Statement:
-    headline: str
-    detail: str = ""
-    caution: bool = False
 
 
 def statements(findings: Findings) -> list[Statement]:
     """What a reader should take away, most important first."""
-    parts = (_differences, _unequal_data, _skill, _dynamics, _exclusions)
+    parts = (
+        _differences,
+        cohort_words.confounding,
+        cohort_words.equalizing,
+        cohort_words.classification,
+        _skill,
+        _dynamics,
+        cohort_words.pooling,
+        cohort_words.connectivity,
+        _exclusions,
+    )
     return [statement for part in parts for statement in part(findings)]
 
 
@@ -75,6 +77,7 @@ def methods(findings: Findings) -> str:
         f"We fitted {joined(models)} to each recording. Any rank or shrinkage not fixed "
         "beforehand was chosen once for the cohort, blind to group, by cross-validated "
         "forecast error.",
+        *cohort_words.methods(findings),
         f"For scoring, models were refitted to the first {study.train:.0%} of each recording and "
         "forecast the rest, each side cleaned separately. The null is white noise with the "
         "recording's covariance between channels, runs and censoring, passed through the same "
@@ -88,8 +91,9 @@ def methods(findings: Findings) -> str:
     if findings.tests is not None:
         adjusted = [*study.covariates, *filter(None, [study.blocks])]
         how = "flipping conditions within people" if findings.paired else "permuting people"
+        how += " and flipping visits within people" * bool(study.session)
         sentences.append(
-            f"Groups ({study.group}) were compared on {findings.tests['feature'].nunique()} "
+            f"We tested {joined(study.compares)} on {findings.tests['feature'].nunique()} "
             f"features fixed beforehand{f', adjusting for {joined(adjusted)}' if adjusted else ''}"
             f", by {how} (Freedman-Lane, up to 10,000 arrangements, heteroscedasticity-robust "
             "t). P-values were corrected over all tests by the maximum statistic."
@@ -101,17 +105,17 @@ def _differences(findings: Findings) -> list[Statement]:
     study, tests = findings.settings, findings.tests
     if tests is None:
         failed = Statement("The groups could not be compared.", "Too few people were left.", True)
-        return [failed] if study.group else []
+        return [failed] if study.compares else []
     tests = tests.dropna(subset="p").sort_values(["p_corrected", "p"], kind="stable")
     adjusted = f", adjusting for {joined(list(study.covariates))}" if study.covariates else ""
     # Several models measure the same feature: say each finding once, by its clearest test.
-    kinds = tests.assign(kind=tests["feature"].str.partition(".")[2])
-    found = kinds[kinds["p_corrected"] < ALPHA].drop_duplicates(["kind", "contrast"])
+    kinds = tests.assign(measure=tests["feature"].str.partition(".")[2])
+    found = kinds[kinds["p_corrected"] < ALPHA].drop_duplicates(["measure", "contrast"])
     if found.empty:
         words, detail = _difference(tests.iloc[0], findings)
         return [
             Statement(
-                f"No feature differs reliably between the groups of {study.group}{adjusted}.",
+                f"No feature differs reliably with {' or '.join(study.compares)}{adjusted}.",
                 f"None of {counted(len(tests), 'test')} passes correction. The nearest: "
                 f"{words}, {detail}. That does not show the groups to be alike: the intervals "
                 "give the differences that remain possible.",
@@ -119,44 +123,36 @@ def _differences(findings: Findings) -> list[Statement]:
         ]
     described = [_difference(row, findings) for _, row in found.head(_MOST_DIFFERENCES).iterrows()]
     return [
-        Statement(f"{words[0].upper()}{words[1:]}.", f"It differs {detail}{adjusted}.")
+        Statement(f"{words[0].upper()}{words[1:]}.", f"It does so {detail}{adjusted}.")
         for words, detail in described
     ]
 
 
 def _difference(row: pd.Series, findings: Findings) -> tuple[str, str]:
-    model, _, feature = row["feature"].partition(".")
-    levels = [str(level) for level in findings.included[findings.settings.group].unique()]
-    level, reference = next(
-        (a, b) for a in levels for b in levels if row["contrast"] == f"{a} - {b}"
-    )
-    direction = FEATURES[feature].directions[int(row["effect"] > 0)]
+    study, (model, _, name) = findings.settings, row["feature"].partition(".")
+    feature, rises = feature_named(name), int(row["effect"] > 0)
+    size, unit = "Hedges' g", feature.unit
+    if row["kind"] == "slope":
+        words = f"{feature.words} gets {feature.directions[rises]} as {study.predictor} rises"
+        size, unit = "standardized slope", f"{unit} for each unit"
+    elif row["kind"] == "change":
+        sign = "positive" if rises else "negative"
+        words = f"{feature.words} changes differently between groups: {row['contrast']} is {sign}"
+    else:
+        column = study.session if row["kind"] == "session" else study.group
+        levels = [str(level) for level in findings.included[column].unique()]
+        pairs = ((a, b) for a in levels for b in levels if row["contrast"] == f"{a} - {b}")
+        level, reference = (
+            f"{column} {each}" if row["kind"] == "session" else each for each in next(pairs)
+        )
+        words = f"{feature.words} is {feature.directions[rises]} in {level} than in {reference}"
     low, high = sorted(np.sign(row["effect"]) * row[["ci_low", "ci_high"]].to_numpy(float))
     return (
-        f"{FEATURES[feature].words} is {direction} in {level} than in {reference}",
-        f"by {number(abs(row['effect']))}{FEATURES[feature].unit} in {model_name(model)} (95% "
-        f"interval {number(low)} to {number(high)}; Hedges' g {abs(row['effect_size']):.2f}; "
+        words,
+        f"by {number(abs(row['effect']))}{unit} in {model_name(model)} (95% interval "
+        f"{number(low)} to {number(high)}; {size} {abs(row['effect_size']):.2f}; "
         f"corrected p = {p_value(row['p_corrected'])}; {row['n']} people)",
     )
-
-
-def _unequal_data(findings: Findings) -> list[Statement]:
-    if findings.tests is None:
-        return []
-    included = findings.included
-    usable = (included["samples"] - included["censored"]).groupby(included[findings.settings.group])
-    usable = usable.mean().sort_values()
-    if usable.iloc[-1] < _UNEQUAL_DATA * usable.iloc[0]:
-        return []
-    return [
-        Statement(
-            "The groups differ in how much usable data they have.",
-            f"{usable.index[0]} has {usable.iloc[0]:.0f} valid samples a recording and "
-            f"{usable.index[-1]} has {usable.iloc[-1]:.0f}. Estimates depend on length, so this "
-            "alone can make features differ.",
-            caution=True,
-        )
-    ]
 
 
 def _skill(findings: Findings) -> list[Statement]:

@@ -5,24 +5,23 @@ from typing import Any
 import numpy as np
 
 from .. import plot
-from ..analysis.features import FEATURES, repeats_dmd
+from ..analysis.agreement import DATA
+from ..analysis.features import feature_named, repeats_dmd
 from .findings import ALPHA, Findings
-from .page import picture
-from .wording import model_name, number, p_value
+from .page import WIDTH, picture
+from .wording import model_name, p_value
 
-_WIDTH = 9.6
-_SHOWN_MODES = 4
 _MOST_POINTS = 20_000
 
 
 def features(findings: Findings) -> str:
-    people = findings.per_person(findings.features, "model")
+    numeric = dict.fromkeys(filter(None, [findings.settings.predictor]), float)
+    people = findings.per_person(findings.features.astype(numeric), "model")
     panels = [
         (model, feature, people[people["model"] == model])
-        for feature in findings.settings.tested_features
-        if feature in people
-        for model in findings.models
-        if not repeats_dmd(model, feature, findings.models)
+        for feature in people
+        for model in (DATA, *findings.models)
+        if _is_shown(findings, model, feature)
     ]
     panels = [(model, feature, own) for model, feature, own in panels if own[feature].notna().any()]
     columns = 3 if len(panels) in (3, 5, 6, 9) else 4
@@ -37,11 +36,14 @@ def features(findings: Findings) -> str:
             level = null.astype(float).mean()
             if feature == "skill_above_null" and len(null):
                 level = 0.0
-            plot.groups(own, feature, by="_group", null=level, ax=ax)
-            ax.set_ylabel(FEATURES[feature].label)
+            if predictor := findings.settings.predictor:
+                plot.slopes(own, predictor, feature, by="_group", ax=ax)
+            else:
+                plot.groups(own, feature, by="_group", null=level, ax=ax)
+            ax.set_ylabel(feature_named(feature).label)
             _title_with_test(ax, findings, model, feature)
 
-    return picture(draw, _WIDTH, 2.4 * rows)
+    return picture(draw, WIDTH, 2.4 * rows)
 
 
 def skill(findings: Findings) -> str | None:
@@ -56,7 +58,7 @@ def skill(findings: Findings) -> str | None:
         ):
             plot.forecast_skill(people, model, ax=ax).set_title(model_name(model))
 
-    return picture(draw, _WIDTH if len(models) > 1 else 0.6 * _WIDTH, 3.2)
+    return picture(draw, WIDTH if len(models) > 1 else 0.6 * WIDTH, 3.2)
 
 
 def spectra(findings: Findings) -> str:
@@ -64,42 +66,14 @@ def spectra(findings: Findings) -> str:
     modes = modes.sample(min(len(modes), _MOST_POINTS), random_state=0)
 
     def draw(figure: Any) -> None:
-        left, right = figure.subplots(1, 2, width_ratios=(1.3, 1))
+        (left, right), lower = figure.subplots(2, 2, width_ratios=(1.3, 1), height_ratios=(3, 2))
         plot.eigenvalues(modes, findings.included["dt"].iloc[0], by="_group", ax=left)
         plot.timescales(modes, by="_group", ax=right)
+        labels = {"growth_rate": "growth rate (1/s)", "frequency_hz": "frequency (Hz)"}
+        for (column, label), ax in zip(labels.items(), lower, strict=True):
+            plot.distributions(modes, column, by="_group", ax=ax).set_xlabel(label)
 
-    return picture(draw, _WIDTH, 3.2)
-
-
-def leading_modes(findings: Findings) -> str | None:
-    if not (shared := findings.shared_modes):
-        return None
-    table = shared.spectrum.to_frame()
-    share = table["power"] / table["power"].sum()
-    shown = min(len(table), _SHOWN_MODES)
-
-    def draw(figure: Any) -> None:
-        axes = figure.subplots(shown, 1, sharex=True, squeeze=False)[:, 0]
-        for index, ax in enumerate(axes):
-            plot.mode(shared.spectrum, index, channels=shared.channels, ax=ax).label_outer()
-            title = (
-                f"Mode {index + 1}: {number(table['frequency_hz'][index])} Hz, timescale "
-                f"{number(table['timescale_s'][index])} s, {share[index]:.0%} of the modes' power"
-            )
-            if np.isfinite(reliability := shared.reliability[index]):
-                title += f", reliability {reliability:.2f}"
-            ax.set_title(title)
-        ticks = [-180, -90, 0, 90, 180]
-        figure.colorbar(
-            axes[0].collections[0],
-            ax=axes,
-            label="phase (degrees)",
-            ticks=ticks,
-            aspect=35,
-            pad=0.015,
-        )
-
-    return picture(draw, _WIDTH, 1.2 * shown + 0.7)
+    return picture(draw, WIDTH, 5.2)
 
 
 def memory(findings: Findings) -> str | None:
@@ -114,14 +88,28 @@ def memory(findings: Findings) -> str | None:
         for (model, rows), ax in zip(by_model, axes, strict=True):
             plot.memory_kernel(rows, by="_group", ax=ax).set_title(model_name(model))
 
-    return picture(draw, _WIDTH if len(by_model) > 1 else 0.6 * _WIDTH, 3.0)
+    return picture(draw, WIDTH if len(by_model) > 1 else 0.6 * WIDTH, 3.0)
+
+
+def _is_shown(findings: Findings, model: str, feature: str) -> bool:
+    """A mode gets a panel only if it differs, and models' homotopic FC has its own figure."""
+    if feature.startswith("mode_"):
+        return _least_p(findings, model, feature) < ALPHA
+    repeated = repeats_dmd(model, feature, findings.models) or (
+        feature == "homotopic_fc" and model != DATA
+    )
+    return feature in findings.settings.tested_features and not repeated
+
+
+def _least_p(findings: Findings, model: str, feature: str) -> float:
+    if findings.tests is None:
+        return np.nan
+    return findings.tests.loc[
+        findings.tests["feature"] == f"{model}.{feature}", "p_corrected"
+    ].min()
 
 
 def _title_with_test(ax: Any, findings: Findings, model: str, feature: str) -> None:
-    title, p = model_name(model), np.nan
-    if findings.tests is not None:
-        p = findings.tests.loc[
-            findings.tests["feature"] == f"{model}.{feature}", "p_corrected"
-        ].min()
-        title += f", p = {p_value(p)}"
+    title, p = model_name(model), _least_p(findings, model, feature)
+    title += f", p = {p_value(p)}" * bool(np.isfinite(p))
     ax.set_title(title, fontweight="bold" if p < ALPHA else "normal")

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..analysis.features import FEATURES
-from . import plain_words, study_figures
+from ..analysis.features import feature_named
+from . import cohort_figures, cohort_tables, plain_words, study_figures
 from .findings import ALPHA, Findings
 from .page import render
-from .wording import counted, fixed, model_name, number, p_value
+from .wording import counted, fixed, joined, model_name, number, p_value
 
 
 def study_page(findings: Findings) -> str:
@@ -20,7 +20,10 @@ def study_page(findings: Findings) -> str:
         study_figures.features,
         study_figures.skill,
         study_figures.spectra,
-        study_figures.leading_modes,
+        cohort_figures.leading_modes,
+        cohort_figures.agreement,
+        cohort_figures.homotopic,
+        cohort_figures.dimension,
         study_figures.memory,
     )
     outline = [
@@ -32,12 +35,17 @@ def study_page(findings: Findings) -> str:
     return render(
         "study.html",
         group=findings.settings.group,
+        compares=joined(findings.settings.compares),
+        pooling=findings.settings.pooling,
+        predictor=findings.settings.predictor,
+        tables=cohort_tables.tables(findings),
         outline=outline,
         filtered=not findings.null_features.empty,
         statements=plain_words.statements(findings),
         figures={draw.__name__: draw(findings) for draw in drawn},
         first_model=model_name(findings.models[0]),
-        pooled=findings.shared_modes and findings.shared_modes.recordings,
+        pooled=findings.overview.recordings,
+        pooled_model=findings.overview.model and model_name(findings.overview.model.estimator.name),
         tests=_test_rows(findings.tests),
         skill=_skill_rows(findings),
         quality=_quality_rows(findings),
@@ -53,11 +61,13 @@ def _test_rows(tests: pd.DataFrame | None) -> list[dict[str, Any]]:
         model, _, feature = row["feature"].partition(".")
         cells = [
             model_name(model),
-            FEATURES[feature].label,
+            feature_named(feature).label,
             row["contrast"],
             number(row["effect"]),
             f"{number(row['ci_low'])} to {number(row['ci_high'])}",
-            fixed(row["effect_size"]),
+            "{} ({} to {})".format(
+                *(fixed(row[f"effect_size{end}"]) for end in ("", "_low", "_high"))
+            ),
             p_value(row["p"]),
             p_value(row["p_corrected"]),
             row["n"],

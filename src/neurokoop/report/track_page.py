@@ -13,7 +13,7 @@ from ..data.recording import Recording
 from ..plot.parts import COLOURS, legend
 from ..plot.time_courses import time_unit
 from ..preprocess.steps import steps_of
-from .page import picture, render
+from .page import WIDTH, picture, render
 from .wording import cleaning_words, counted, fixed, model_name, number, settings_words
 
 _MOST_OVERLAYS = 4
@@ -60,7 +60,7 @@ def track_page(
         fitted=table["r2"].notna().sum(),
         windows=len(table),
         r2=f"{table['r2'].median():.0%}",
-        figure_source=picture(partial(_draw, table, panels), 9.6, 1.35 * len(panels) + 0.5),
+        figure_source=picture(partial(_draw, table, panels), WIDTH, 1.35 * len(panels) + 0.5),
         header=[
             "feature",
             "median",

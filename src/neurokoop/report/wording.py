@@ -1,14 +1,33 @@
 """Numbers, models and settings as a reader would have them."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ..analysis.features import feature_named
+
+NUISANCES = {"motion": "head motion", "censored_share": "censoring", "valid_samples": "scan length"}
+
 _MODEL_NAMES = {
     "mori-zwanzig": "Mori-Zwanzig",
+    "data": "the data",
     "hankel-dmd": "Hankel DMD",
     **{name: name.upper() for name in ("dmd", "var", "edmd", "havok", "nlsa", "pca")},
 }
+
+
+@dataclass(frozen=True)
+class Statement:
+    headline: str
+    detail: str = ""
+    caution: bool = False
+
+
+def feature_words(name: str) -> str:
+    """For a tested column, ``model.feature``."""
+    model, _, feature = name.partition(".")
+    return f"{feature_named(feature).words} in {model_name(model)}"
 
 
 def model_name(name: str) -> str:

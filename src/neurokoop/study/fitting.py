@@ -1,8 +1,9 @@
 """All that a study computes from one recording."""
 
 import warnings
-import zlib
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,25 +11,31 @@ import numpy as np
 import pandas as pd
 
 from .. import progress
+from ..analysis.agreement import DATA, PARTS, Connectomes, agreement_rows, connectomes
+from ..analysis.connectivity import connectivity
 from ..analysis.evaluate import evaluate, history_needed, split
-from ..analysis.features import WINDOW_FEATURES, model_features
+from ..analysis.features import WINDOW_FEATURES, mode_features, model_features
+from ..analysis.homotopic import homotopic_connectivity
 from ..analysis.null import noise_like
 from ..analysis.prefilter import find_prefilter
+from ..analysis.recognition import Fingerprints, fingerprints
+from ..analysis.reliability import halves
 from ..analysis.track import track
 from ..data.recording import Recording
 from ..io.model_file import save
-from ..models.base import Estimator, Model
+from ..models.base import Model
 from ..preprocess.clean import Band
 from .roster import Scan
-from .screening import Loaded, load
-from .settings import Study
+from .screening import Loaded
+from .shared import FEWEST_WINDOWS, Shared
 
-_FEWEST_WINDOWS, _WINDOWS_PER_COORDINATE = 20, 2
+_WINDOWS_PER_COORDINATE = 2
+_ENOUGH_FOR_ONE_DRAW = 150
 
 
 @dataclass
 class Fitted:
-    """Small summaries of one recording's models, by model name."""
+    """Summaries of one recording's models, by model name."""
 
     modes: dict[str, pd.DataFrame] = field(default_factory=dict)
     features: dict[str, dict[str, float]] = field(default_factory=dict)
@@ -37,100 +44,182 @@ class Fitted:
     null_features: dict[str, dict[str, float]] = field(default_factory=dict)
     null_kernels: dict[str, Any] = field(default_factory=dict)
     scores: pd.DataFrame | None = None
+    agreement: list[dict[str, Any]] = field(default_factory=list)
+    connectomes: Connectomes = field(default_factory=dict)
+    """Large: taken out as soon as they are added to the group's."""
+    fingerprints: list[Fingerprints] = field(default_factory=list)
+    """Of the whole recording, and of each half."""
     prefiltered: Band | None = None
+    compared_samples: int | None = None
     problems: list[str] = field(default_factory=list)
 
 
-def fit_scan(scan: Scan, study: Study, stem: Path) -> Fitted:
+def fit_scan(scan: Scan, shared: Shared, stem: Path, fingerprinted: bool) -> Fitted:
     """Fit, summarise and score every model; save each as ``<stem>_<model>.zip``."""
-    loaded, fitted = load(scan, study), Fitted()
-    raw, recording = loaded.recording, loaded.cleaned(study)
-    # The same noise whatever the order of the files, and other noise for other people.
-    seed = study.seed + zlib.crc32(f"{scan.participant_id}/{scan.path.name}".encode())
-    prefilter = find_prefilter(raw, study.prefiltered)
-    fitted.prefiltered = prefilter.band
     with warnings.catch_warnings(), progress.listening(None):
         warnings.simplefilter("ignore", UserWarning)
-        noise = None
-        # Unfiltered noise has no dynamics at all, so its features would mean nothing.
-        if prefilter.band or study.clean.band:
-            source = noise_like(raw, prefilter, study.clean.band)
-            noise = study.clean.replace(reject=None).apply(source.draw(np.random.default_rng(seed)))
-        for name, estimator in study.models.items():
+        try:
+            work = _Work(scan, shared)
+        except ValueError as error:
+            return Fitted(problems=[f"with the other groups' censoring too, {error}"])
+        for name in shared.study.models:
             try:
-                model = _fit(estimator, recording)
-                if study.window_s:
-                    fitted.windows[name] = track(
-                        estimator, recording, window_s=study.window_s, step_s=study.step_s
-                    )
-                null = None if noise is None or estimator.costly else estimator.fit(noise)
+                work.fit(name, model_path(stem, name))
             except ValueError as error:
-                fitted.problems.append(f"left out of {name}: {error}")
-                continue
-            save(model, model_path(stem, name))
-            fitted.modes[name] = model.spectrum.to_frame()
-            fitted.features[name], fitted.kernels[name] = model_features(model), model.kernel_norms
-            if study.window_s:
-                medians = fitted.windows[name].filter(WINDOW_FEATURES).median()
-                fitted.features[name] |= medians.to_dict()
-            if null:
-                fitted.null_features[name] = model_features(null)
-                fitted.null_kernels[name] = null.kernel_norms
-        _score(fitted, study, loaded, seed)
-    return fitted
+                work.fitted.problems.append(f"left out of {name}: {error}")
+        work.score()
+        # A recording too short to be split or halved still has its features.
+        if work.models and shared.connected:
+            with suppress(ValueError):
+                work.compare_connectivity()
+            with suppress(ValueError):
+                work.fitted.fingerprints = work.fingerprints() if fingerprinted else []
+    return work.fitted
 
 
 def model_path(stem: Path, name: str) -> Path:
     return stem.with_name(f"{stem.name}_{name}.zip")
 
 
-def _fit(estimator: Estimator, recording: Recording) -> Model:
-    """A fit that is merely possible would give features of pure noise, so ask for more."""
-    windows = len(recording.windows(estimator.history_length + 1))
-    needed, model = _FEWEST_WINDOWS, None
-    if windows >= needed:
-        model = estimator.fit(recording)
-        if not isinstance(model, Model):
-            raise ValueError("it has no dynamics")
-        if getattr(model.estimator, "rank", None) != "channels":
-            needed = _WINDOWS_PER_COORDINATE * model.latent
-    if model is None or windows < needed:
-        raise ValueError(f"it has {windows} usable windows and needs {needed}")
-    return model
+class _Work:
+    """Saved models and their modes use every sample. All else uses those that groups have alike."""
 
+    def __init__(self, scan: Scan, shared: Shared) -> None:
+        self.shared, self.study, self.seed = shared, shared.study, shared.seed_of(scan)
+        whole = shared.load(scan)
+        self.loaded, self.everything = whole.limited(scan.limits), whole.cleaned(self.study.clean)
+        self.recording = self.loaded.cleaned(self.study.clean) if scan.limits else self.everything
+        self.prefilter = find_prefilter(whole.recording, self.study.prefiltered)
+        self.fitted = Fitted(
+            prefiltered=self.prefilter.band, compared_samples=int(self.recording.valid.sum())
+        )
+        self.models: dict[str, Any] = {}
 
-def _score(fitted: Fitted, study: Study, loaded: Loaded, seed: int) -> None:
-    """Score as many models, as far ahead, as the held-out part allows."""
-    names = sorted(fitted.features, key=lambda name: study.models[name].history_length)
-    while names:
-        estimators = {name: study.models[name] for name in fitted.features if name in names}
-        try:
-            fitted.scores = _scores(estimators, study, loaded, seed)
-        except ValueError as error:
-            fitted.problems.append(f"no held-out score for {names.pop()}: {error}")
-            continue
-        first = fitted.scores[fitted.scores["horizon"] == 1].set_index("model")
-        for name in names:
-            fitted.features[name]["skill_above_null"] = first["r2"][name] - first["r2_null"][name]
-        return
+    @cached_property
+    def noise(self) -> Recording | None:
+        """Unfiltered noise has no dynamics at all, so its features would mean nothing."""
+        clean = self.study.clean
+        if not (self.prefilter.band or clean.band):
+            return None
+        source = noise_like(self.loaded.recording, self.prefilter, clean.band)
+        return Loaded(source.draw(np.random.default_rng(self.seed)), None).cleaned(
+            clean.replace(reject=None)
+        )
 
+    @cached_property
+    def parts(self) -> tuple[Recording, Recording]:
+        return split(
+            self.loaded.recording, self.study.train, self.study.clean, self.loaded.confounds
+        )
 
-def _scores(
-    estimators: dict[str, Estimator], study: Study, loaded: Loaded, seed: int
-) -> pd.DataFrame:
-    held_out, history = (
-        split(loaded.recording, study.train, study.clean)[1],
-        history_needed(estimators),
-    )
-    return evaluate(
-        estimators,
-        loaded.recording,
-        horizon=int(held_out.reach(history, study.horizon).max(initial=1)),
-        train=study.train,
-        clean=study.clean,
-        confounds=loaded.confounds,
-        prefiltered=study.prefiltered,
-        # The cohort averages over draws, so each recording needs few.
-        null_draws=1 if any(each.costly for each in estimators.values()) else 2,
-        seed=seed,
-    )
+    def fit(self, name: str, path: Path) -> None:
+        shared, fitted, recording = self.shared, self.fitted, self.recording
+        if name in shared.failures:
+            raise ValueError(shared.failures[name])
+        model = saved = self._supported_model(name, recording)
+        if recording is not self.everything:
+            saved = shared.cohorts[name].adapt(self.everything)
+        features = self._dynamics(name, model) if isinstance(model, Model) else {}
+        if shared.pairs is not None:
+            features["homotopic_fc"] = self._homotopic(
+                recording.replace(values=model.output(recording))
+            )
+            fitted.features.setdefault(DATA, {"homotopic_fc": self._homotopic(recording)})
+        save(saved, path)
+        self.models[name], fitted.features[name] = model, features
+        if isinstance(saved, Model):
+            fitted.modes[name] = saved.spectrum.to_frame()
+
+    def score(self) -> None:
+        """Score as many models, as far ahead, as the held-out part allows."""
+        shared, study, fitted = self.shared, self.study, self.fitted
+        names = sorted(fitted.modes, key=lambda name: study.models[name].history_length)
+        while names:
+            cohorts = {name: shared.cohorts[name] for name in fitted.modes if name in names}
+            try:
+                held_out = self.parts[1]
+                # The cohort averages over draws, so each recording needs few.
+                one = len(held_out) >= _ENOUGH_FOR_ONE_DRAW or any(
+                    study.models[name].costly for name in names
+                )
+                fitted.scores = evaluate(
+                    cohorts,
+                    self.loaded.recording,
+                    horizon=int(
+                        held_out.reach(history_needed(cohorts), study.horizon).max(initial=1)
+                    )
+                    or 1,
+                    train=study.train,
+                    clean=study.clean,
+                    confounds=self.loaded.confounds,
+                    prefiltered=self.prefilter,
+                    for_null=shared.noise_cohorts,
+                    null_draws=1 if one else 2,
+                    seed=self.seed,
+                )
+            except ValueError as error:
+                fitted.problems.append(f"no held-out score for {names.pop()}: {error}")
+                continue
+            first = fitted.scores[fitted.scores["horizon"] == 1].set_index("model")
+            for name in names:
+                fitted.features[name]["skill_above_null"] = (
+                    first["r2"][name] - first["r2_null"][name]
+                )
+            return
+
+    def compare_connectivity(self) -> None:
+        cohorts, training = self.shared.cohorts, self.parts[0]
+        names = [name for name in cohorts if name in self.models or name not in self.study.models]
+        models = {name: cohorts[name].adapt(training) for name in names}
+        found = connectomes(models, dict(zip(PARTS, self.parts, strict=True)), self.seed)
+        self.fitted.agreement = agreement_rows(found, self.shared.pairs)
+        self.fitted.connectomes = {key: np.float32(each) for key, each in found.items()}
+
+    def fingerprints(self) -> list[Fingerprints]:
+        name = self.study.dynamic_models[0]
+        if name not in self.models:
+            return []
+        adapt = self.shared.cohorts[name].adapt
+        parts = [fingerprints(adapt(half), half) for half in halves(self.recording)]
+        return [fingerprints(self.models[name], self.recording), *parts]
+
+    def _supported_model(self, name: str, recording: Recording) -> Any:
+        cohort = self.shared.cohorts[name]
+        windows, needed, model = (
+            len(recording.windows(cohort.history_length + 1)),
+            FEWEST_WINDOWS,
+            None,
+        )
+        if windows >= needed:
+            model = cohort.adapt(recording)
+            if (
+                self.study.pooling == "none"
+                and getattr(model.estimator, "rank", None) != "channels"
+            ):
+                needed = _WINDOWS_PER_COORDINATE * model.latent
+        if model is None or windows < needed:
+            raise ValueError(f"it has {windows} usable windows and needs {needed}")
+        return model
+
+    def _dynamics(self, name: str, model: Model) -> dict[str, float]:
+        study, fitted, features = self.study, self.fitted, model_features(model)
+        if study.window_s:
+            windows = track(
+                study.models[name], self.recording, window_s=study.window_s, step_s=study.step_s
+            )
+            fitted.windows[name] = windows
+            features |= windows.filter(WINDOW_FEATURES).median().to_dict()
+        elif study.pooling == "partial" and name == study.dynamic_models[0]:
+            features |= mode_features(self.shared.cohorts[name].modes_of(model))
+        fitted.kernels[name] = model.kernel_norms
+        if self.noise and (study.pooling != "none" or not study.models[name].costly):
+            null = self.shared.noise_cohorts[name].adapt(self.noise)
+            fitted.null_features[name], fitted.null_kernels[name] = (
+                model_features(null),
+                null.kernel_norms,
+            )
+        return features
+
+    def _homotopic(self, recording: Recording) -> float:
+        assert self.shared.pairs is not None
+        return homotopic_connectivity(connectivity(recording), self.shared.pairs)

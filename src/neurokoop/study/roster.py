@@ -14,6 +14,7 @@ from ..io.events import read_events
 from ..io.text_table import as_labels, as_numbers_or_labels, find_column, read_text_table
 from ..preprocess.events import lasting_labels
 from .matching import Key, default_id, people_named, person_key
+from .pattern import Pattern
 from .settings import CONDITION, Study, absolute
 
 
@@ -30,6 +31,8 @@ class Scan:
     events: Path | None = None
     condition: str | None = None
     """The only events whose samples count, if the file is split."""
+    limits: tuple[Pattern, ...] = ()
+    """Of its counterparts in the other groups, if those differ in censoring or length."""
 
     @property
     def name(self) -> str:
@@ -172,6 +175,6 @@ class _Table:
             raise ValueError(
                 f"{self.source} has no column {name!r}; it has {listed(list(table.columns), 30)}"
             )
-        if name in self.study.covariates:
+        if name in (*self.study.covariates, self.study.predictor, self.study.motion):
             return as_numbers_or_labels(table[column], table.attrs["decimal"]).astype(object)
         return as_labels(table[column].str.replace(r"^(\d+)[.,]0$", r"\1", regex=True))

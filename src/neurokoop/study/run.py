@@ -3,39 +3,62 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from joblib import Parallel, delayed
+import psutil
+from joblib import Parallel, cpu_count, delayed
 
 from .. import progress
+from ..analysis.agreement import GroupMean
 from ..atomic import PathLike
 from ..data.recording import listed
 from ..io.delimited import write_table
-from ..report.findings import Findings
+from ..io.model_file import save
+from ..models.cohort import spread
+from ..report.findings import Findings, Overview
 from ..report.study_page import study_page
-from . import folder, tables
+from . import folder, inference, tables
+from .equalizing import equalized
 from .fitting import fit_scan, model_path
+from .overview import overview
 from .roster import Roster, common_folder
 from .screening import Screened, screen, without_odd_ones
 from .settings import Study
-from .shared import sample_of, settled_models, shared_modes
+from .shared import Shared, sampled, to_sample
 
-_TABLES = ("recordings", "modes", "scores", "features", "kernels", "windows", "tests")
+_TABLES = (
+    "recordings",
+    "modes",
+    "scores",
+    "features",
+    "kernels",
+    "windows",
+    "tests",
+    "connectivity",
+    "group_modes",
+    "checks",
+    "identification",
+    "classification",
+)
 _LONGEST_STEM = 150
+_GROUP = Path("models", "group")
+_SCANS_PER_WORKER, _BYTES_PER_WORKER, _BYTES_PER_VALUE = 24, 2**28, 160
+_FINGERPRINT_VALUES = 2**24
 
 
-def run_study(study: Study, out: PathLike, *, jobs: int = 1) -> Findings:
+def run_study(study: Study, out: PathLike, *, jobs: int | None = None) -> Findings:
     """Carry out ``study``, and write its tables, models and report to the folder ``out``.
 
     A recording that cannot be used is excluded with its reason, and the rest go on. Earlier
     results in ``out`` are replaced only once the new ones are complete. ``jobs`` processes
-    share the recordings; -1 uses every core.
+    share the recordings: -1 is one for each core, and the default as many as are worth starting.
     """
     out = Path(out)
-    if not jobs:
+    if jobs == 0:
         raise ValueError("jobs=0 would do nothing: give 1 or more, or -1 for every core")
     if reserved := sorted(tables.RESERVED & set(study.design_columns)):
         raise ValueError(
@@ -46,27 +69,40 @@ def run_study(study: Study, out: PathLike, *, jobs: int = 1) -> Findings:
     )
     roster = Roster.of(study)
 
-    cohort = without_odd_ones(
-        _each("Reading", screen, [(scan, study) for scan in roster.scans], jobs)
-    )
+    scans = [(scan, study) for scan in roster.scans]
+    cohort = without_odd_ones(list(_each("Reading", screen, scans, jobs or 1)))
     usable = [each for each in cohort if not each.reason]
     if not usable:
         raise _nothing_usable([(each.scan.path, each.reason) for each in cohort])
     _check_design(usable, study)
     stems = _model_stems(usable)
     folder.check_free(
-        out, "study", (model_path(stem, name).as_posix() for stem in stems for name in study.models)
+        out,
+        "study",
+        (model_path(stem, name).as_posix() for stem in (*stems, _GROUP) for name in study.models),
     )
 
-    sample = sample_of(usable, study)
-    study = study.replace(models=settled_models(study, [recording for _, recording in sample]))
-    modes = shared_modes(sample, study.models)
+    cohort = equalized(cohort, study)
+    usable = [each for each in cohort if not each.reason]
+    jobs = jobs or _worthwhile_jobs(usable)
+    shared = Shared.of(usable, study)
+    wanted = [(scan, shared, noisy) for scan, noisy in to_sample(usable, shared.study)]
+    sample = list(filter(None, _each("Sampling", sampled, wanted, jobs)))
+    shared = shared.fitted_to(sample)
+    study, summary = shared.study, overview(sample, shared)
     del sample
 
     with folder.staged(out, "study") as stage:
-        work = [(each.scan, study, stage / stem) for each, stem in zip(usable, stems, strict=True)]
-        fitted = _each("Fitting and scoring", fit_scan, work, jobs)
-        if not any(each.features for each in fitted):
+        marked = _fingerprinted(usable)
+        work = [
+            (each.scan, shared, stage / stem, each.scan.name in marked)
+            for each, stem in zip(usable, stems, strict=True)
+        ]
+        fitted, group = [], GroupMean()
+        for each in _each("Fitting and scoring", fit_scan, work, jobs):
+            group.add(each.connectomes)
+            fitted.append(replace(each, connectomes={}))
+        if not any(each.modes for each in fitted):
             raise _nothing_usable(
                 [
                     (each.scan.path, fit.problems[0])
@@ -75,27 +111,69 @@ def run_study(study: Study, out: PathLike, *, jobs: int = 1) -> Findings:
             )
         remaining = iter(fitted)
         results = [(each, None if each.reason else next(remaining)) for each in cohort]
-        features = tables.features_table(results)
-        findings = Findings(
-            settings=study,
-            recordings=tables.recordings_table(results, study),
-            modes=tables.modes_table(results),
-            scores=tables.scores_table(results),
-            features=features,
-            null_features=tables.features_table(results, "null_features"),
-            kernels=tables.kernels_table(results),
-            windows=tables.windows_table(results),
-            tests=_tests(features, study),
-            shared_modes=modes,
-            without_files=roster.without_files,
-        )
+        findings = _findings(results, shared, summary, group, roster)
+        for name in study.models.keys() & shared.cohorts.keys() if study.pooling != "none" else ():
+            save(shared.cohorts[name].group, stage / model_path(_GROUP, name))
         _write(findings, stage)
     return findings
 
 
-def _each(task: str, work: Callable[..., Any], arguments: Sequence[tuple], jobs: int) -> list:
+def _findings(
+    results: tables.Results, shared: Shared, summary: Overview, group: GroupMean, roster: Roster
+) -> Findings:
+    study, features = shared.study, tables.features_table(results)
+    recordings = tables.recordings_table(results, study)
+    wide, tested = inference.by_recording(features, study)
+    tests = _tests(wide, tested, study)
+    return Findings(
+        settings=study,
+        recordings=recordings,
+        modes=tables.modes_table(results),
+        scores=tables.scores_table(results),
+        features=features,
+        null_features=tables.features_table(results, "null_features"),
+        kernels=tables.kernels_table(results),
+        windows=tables.windows_table(results),
+        tests=tests,
+        connectivity=tables.connectivity_table(
+            results, group.mean(), shared.pairs, summary.new_people
+        ),
+        group_modes=tables.group_modes_table(summary, shared.regions),
+        checks=inference.nuisance_checks(wide, tested, recordings, study),
+        identification=inference.identification(results),
+        classification=None
+        if tests is None
+        else inference.classification(results, wide, tested, study),
+        overview=summary,
+        regions=shared.regions,
+        amounts={name: each.estimator.amounts for name, each in shared.cohorts.items()},
+        lost_channels=shared.layout.labels(~shared.layout.live),
+        equalized=any(each.scan.limits for each, _ in results),
+        without_files=roster.without_files,
+    )
+
+
+def _each(task: str, work: Callable[..., Any], arguments: Sequence[tuple], jobs: int) -> Iterator:
     results = Parallel(jobs, return_as="generator")(delayed(work)(*each) for each in arguments)
-    return list(progress.tracked(task, results, len(arguments)))
+    return progress.tracked(task, results, len(arguments))
+
+
+def _worthwhile_jobs(usable: list[Screened]) -> int:
+    """Starting a process takes a second or two, and each holds a recording several times over."""
+    sizes = [each.counts["samples"] * each.counts["channels"] for each in usable]
+    fitting = psutil.virtual_memory().available // (
+        _BYTES_PER_WORKER + _BYTES_PER_VALUE * max(sizes)
+    )
+    return max(min(len(usable) // _SCANS_PER_WORKER, cpu_count(), fitting), 1)
+
+
+def _fingerprinted(usable: list[Screened]) -> set[str]:
+    """Each fingerprint has the square of the channels, so only so many can be held."""
+    ordered = sorted((str(each.scan.participant_id), each.scan.name) for each in usable)
+    return {
+        name
+        for _, name in spread(ordered, _FINGERPRINT_VALUES // usable[0].counts["channels"] ** 2)
+    }
 
 
 def _nothing_usable(reasons: list[tuple[Path, str]]) -> ValueError:
@@ -110,15 +188,15 @@ def _nothing_usable(reasons: list[tuple[Path, str]]) -> ValueError:
 
 def _check_design(usable: list[Screened], study: Study) -> None:
     """Find out before the long part whether the groups can be compared at all."""
-    if study.group:
+    if study.compares:
         rows = [{"participant_id": each.scan.participant_id, **each.scan.design} for each in usable]
         table = pd.DataFrame(rows).assign(samples=range(len(rows)))
-        tables.compared(table, ["samples"], study, permutations=1)
+        inference.compared(table, ["samples"], study, permutations=1)
 
 
-def _tests(features: pd.DataFrame, study: Study) -> pd.DataFrame | None:
+def _tests(wide: pd.DataFrame, features: list[str], study: Study) -> pd.DataFrame | None:
     try:
-        return tables.tests_table(features, study) if study.group else None
+        return inference.compared(wide, features, study) if study.compares else None
     except ValueError as error:
         warnings.warn(f"after exclusions the groups cannot be compared: {error}", stacklevel=3)
         return None
@@ -127,7 +205,7 @@ def _tests(features: pd.DataFrame, study: Study) -> pd.DataFrame | None:
 def _model_stems(usable: list[Screened]) -> list[Path]:
     """A distinct, harmless file name for each recording, from its path."""
     shared = common_folder([each.scan.path for each in usable])
-    stems, seen = [], Counter[str]()
+    stems, seen = [], Counter([_GROUP.name])
     for each in usable:
         own = each.scan.path.relative_to(shared).with_suffix("").as_posix()
         own += f"_{each.scan.condition or ''}"

@@ -2,20 +2,25 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ..data.recording import Recording, matching_columns
 from ..io.events import read_events
 from ..io.labelled_table import read_table
+from ..preprocess.clean import Clean
 from ..preprocess.events import condition_rows, with_inputs
+from .pattern import Pattern, limited
 from .roster import Scan
 from .settings import Study
 
 USER_ERRORS = (ValueError, OSError, MemoryError)
+_DISPLACEMENT = "framewise_displacement"
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,8 @@ class Screened:
     counts: dict[str, Any] = field(default_factory=dict)
     channels: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
+    live: Any = None
+    pattern: Pattern = field(default_factory=Pattern)
 
 
 class Loaded(NamedTuple):
@@ -36,11 +43,19 @@ class Loaded(NamedTuple):
     recording: Recording
     confounds: Any
 
-    def cleaned(self, study: Study) -> Recording:
+    def limited(self, patterns: Sequence[Pattern]) -> "Loaded":
+        if not patterns:
+            return self
+        recording = limited(self.recording, patterns)
+        return Loaded(
+            recording, None if self.confounds is None else self.confounds[: len(recording)]
+        )
+
+    def cleaned(self, clean: Clean) -> Recording:
         with warnings.catch_warnings():
             # Whatever cleaning has to say is also in the recording's notes.
             warnings.simplefilter("ignore", UserWarning)
-            return study.clean.apply(self.recording, self.confounds)
+            return clean.apply(self.recording, self.confounds)
 
 
 def load(scan: Scan, study: Study) -> Loaded:
@@ -68,7 +83,8 @@ def screen(scan: Scan, study: Study) -> Screened:
     if scan.problem:
         return Screened(scan, scan.problem)
     try:
-        recording = load(scan, study).cleaned(study)
+        loaded = load(scan, study)
+        recording = loaded.cleaned(study.clean)
     except USER_ERRORS as error:
         return Screened(scan, str(error).removeprefix(f"{scan.path}: "))
     counts = {
@@ -78,10 +94,15 @@ def screen(scan: Scan, study: Study) -> Screened:
         "runs": len(recording.run_starts),
         "censored": int(np.count_nonzero(~recording.valid)),
         "dead_channels": len(recording.dead_channels),
+        "mean_motion": _mean_motion(scan, study),
     }
     dead = counts["dead_channels"] == recording.n_channels
     reason = "every channel is constant or missing" if dead else ""
-    return Screened(scan, reason, counts, recording.channels, recording.notes)
+    # Patterns apply before cleaning, and so count the samples as they are in the file.
+    pattern = Pattern.of(loaded.recording if study.clean.resample_hz else recording)
+    return Screened(
+        scan, reason, counts, recording.channels, recording.notes, recording.survey.live, pattern
+    )
 
 
 def without_odd_ones(cohort: list[Screened]) -> list[Screened]:
@@ -104,6 +125,16 @@ def without_odd_ones(cohort: list[Screened]) -> list[Screened]:
         return ""
 
     return [each if each.reason else replace(each, reason=oddity(each)) for each in cohort]
+
+
+def _mean_motion(scan: Scan, study: Study) -> float:
+    """From the participants table, or else the confounds' framewise displacement."""
+    if study.motion:
+        return pd.to_numeric(scan.design[study.motion], errors="coerce")
+    confounds = read_table(scan.confounds, time_axis=0) if scan.confounds else None
+    if not confounds or _DISPLACEMENT not in (names := confounds.channels or []):
+        return np.nan
+    return pd.Series(confounds.values[:, names.index(_DISPLACEMENT)]).mean()
 
 
 def _commonest(values: list[Any]) -> Any:

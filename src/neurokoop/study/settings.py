@@ -20,6 +20,7 @@ from ..catalog import estimator_kind, estimators_sharing
 from ..io.delimited import read_text
 from ..io.read import Reading
 from ..models.base import Estimator
+from ..models.cohort import Pooling
 from ..preprocess.clean import Band, Clean
 from ..settings import Settings
 
@@ -43,6 +44,21 @@ class Study(Settings):
     """The group that the others are compared with; by default the first in sorted order."""
     blocks: str | None = None
     """A column, such as site, to adjust for and to keep permutations within."""
+    predictor: str | None = None
+    """A numeric column, such as a clinical score, to test each feature's slope on."""
+    session: str | None = None
+    """The column that tells a person's visits apart: tests change, and change by group."""
+    baseline: str | None = None
+    """The visit that the others are compared with; by default the first in sorted order."""
+    motion: str | None = None
+    """A column of mean head motion to check each feature against; by default that of any
+    framewise_displacement among the confounds."""
+    pooling: Pooling | None = None
+    """How much people's models share: "none", "full" or "partial". By default "partial"; but
+    "none" for a single recording, or with window_s."""
+    regions: Path | None = None
+    """A table of the channels' MNI centroids, or a NIfTI atlas: draws modes on a brain, and
+    pairs homotopic regions."""
     events: Path | None = None
     """A table of events for every recording, with onset and duration in seconds, and trial_type.
     The participants table may instead have an events column."""
@@ -68,7 +84,7 @@ class Study(Settings):
     )
     """At least one estimator, each under its command-line name."""
 
-    @field_validator("files", "participants", "events")
+    @field_validator("files", "participants", "events", "regions")
     @classmethod
     def _make_absolute(cls, paths: Any) -> Any:
         if isinstance(paths, tuple):
@@ -91,17 +107,35 @@ class Study(Settings):
         if not self.files and not self.participants:
             raise ValueError("give the recordings, or a participants table with a file column")
         from_table = [name for name in self.design_columns if name != CONDITION or not self.events]
-        if self.group and from_table and not self.participants:
+        if from_table and not self.participants:
             raise ValueError(f"{from_table[0]!r} needs a participants table (--participants)")
         if self.step_s and not self.window_s:
             raise ValueError("step_s needs window_s (--window-s)")
-        if (self.covariates or self.reference or self.blocks) and not self.group:
-            raise ValueError("covariates, reference and blocks need a group (--group)")
+        if (self.covariates or self.blocks) and not self.compares:
+            raise ValueError(
+                "covariates and blocks need a group, a predictor or a session (--group)"
+            )
+        if (self.reference and not self.group) or (self.baseline and not self.session):
+            raise ValueError(
+                "reference needs a group (--group), and baseline a session (--session)"
+            )
+        if not self.dynamic_models:
+            raise ValueError("a study needs a model with dynamics, such as dmd, beside these")
         return self
 
     @property
+    def compares(self) -> list[str]:
+        """The columns that are tested."""
+        return [name for name in (self.group, self.predictor, self.session) if name]
+
+    @property
     def design_columns(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, [self.group, *self.covariates, self.blocks])))
+        columns = [*self.compares, *self.covariates, self.blocks, self.motion]
+        return list(dict.fromkeys(filter(None, columns)))
+
+    @property
+    def dynamic_models(self) -> list[str]:
+        return [name for name, estimator in self.models.items() if estimator.dynamic]
 
     @property
     def tested_features(self) -> list[str]:
@@ -117,7 +151,7 @@ class Study(Settings):
                 table[name] = _swapped(table[name], "none", None)
             if isinstance(files := table.get("files"), list):
                 table["files"] = [path.parent / str(each) for each in files]
-            for name in {"participants", "events"} & table.keys():
+            for name in {"participants", "events", "regions"} & table.keys():
                 table[name] = path.parent / str(table[name])
             return cls(**table)
         except (ValueError, TypeError) as error:

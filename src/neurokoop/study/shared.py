@@ -1,55 +1,191 @@
-"""What a study learns from the cohort as a whole, blind to group."""
+"""What a study learns from the cohort as a whole, blind to group, before it fits each recording."""
 
 import warnings
-from typing import Any
+import zlib
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import progress
-from ..analysis.evaluate import split
+from ..analysis.agreement import CONNECTED
+from ..analysis.homotopic import homotopic_pairs
+from ..analysis.null import noise_like
+from ..analysis.prefilter import find_prefilter
 from ..analysis.track import settled_for_windows
-from ..data.recording import Recording
-from ..data.spectrum import Spectrum
+from ..data.layout import Layout
+from ..data.recording import Recording, matching_columns
+from ..io.regions import read_regions, regions_by_channel
 from ..models.base import Estimator
-from ..models.linear.dmd import DMD
+from ..models.cohort import Cohort, CohortModels, spread
 from ..models.linear.lifted import LiftedEstimator
-from ..report.findings import SharedModes
-from .screening import Screened, load
+from ..models.pca import PCA
+from ..numerics.arrays import Ints
+from .roster import Scan
+from .screening import Loaded, Screened, load
 from .settings import Study
 
+FEWEST_WINDOWS = 20
+"""A fit that is merely possible would give features of pure noise."""
+
 _SAMPLED_SCANS, _SAMPLED_VALUES = 128, 2**25
-_TUNED_SCANS = 16
+_TUNED_SCANS, _NOISE_VALUES = 16, 2**23
 _DEFAULT_RANK = 12
 _COMPONENTS = ("rank", "equalize", "remainder")
 
 
-def sample_of(cohort: list[Screened], study: Study) -> list[tuple[str | None, Recording]]:
-    """Evenly chosen recordings, cleaned and with their people, as many as are cheap to hold."""
-    cohort = sorted(cohort, key=lambda each: (str(each.scan.participant_id), each.scan.name))
-    size = np.mean([each.counts["samples"] * each.counts["channels"] for each in cohort])
-    chosen = _spread(cohort, int(np.clip(_SAMPLED_VALUES // size, 2, _SAMPLED_SCANS)))
-    return [(each.scan.participant_id, load(each.scan, study).cleaned(study)) for each in chosen]
+class Sampled(NamedTuple):
+    """The cleaned training part of one recording, and perhaps that of noise like it."""
+
+    person: str | None
+    recording: Recording
+    noise: Recording | None
 
 
-def settled_models(study: Study, sample: list[Recording]) -> dict[str, Estimator]:
-    """One rank and one shrinkage for everyone: choices per scan would follow length and motion.
+@dataclass(frozen=True)
+class Shared:
+    """All that fitting one recording needs of the others."""
 
-    They are chosen on the part of each recording that is not scored.
-    """
-    parts = [split(each, study.train)[0] for each in _spread(sample, _TUNED_SCANS)]
-    parts = [part for part in parts if part.valid.any() and part.survey.live.any()]
-    settled: dict[str, Estimator] = {}
-    agreed: dict[str, Any] = {}
-    models = progress.tracked("Choosing settings", study.models.items(), len(study.models))
+    study: Study
+    layout: Layout
+    """The order of the channels and, if people are pooled, those that are live in all."""
+    regions: Any = None
+    pairs: Ints | None = None
+    cohorts: dict[str, CohortModels] = field(default_factory=dict)
+    """By model name. PCA is among them wherever connectivity is compared."""
+    noise_cohorts: dict[str, CohortModels] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, usable: list[Screened], study: Study) -> "Shared":
+        """With the channels agreed, and no model fitted yet."""
+        pooled = len(usable) > 1 and not study.window_s
+        study = study.replace(pooling=study.pooling or ("partial" if pooled else "none"))
+        width = usable[0].counts["channels"]
+        names = min((each.channels for each in usable if each.channels), default=None)
+        live = np.ones(width, bool)
+        for each in usable if study.pooling != "none" else ():
+            live &= each.live[matching_columns(names, width, each.channels, width, "it")]
+        if not live.any():
+            raise ValueError("no channel is live in every recording: use --pooling none")
+        regions, by_side = None, names
+        if study.regions:
+            table = read_regions(study.regions)
+            try:
+                regions = regions_by_channel(table, names, width)
+            except ValueError as error:
+                raise ValueError(f"{study.regions}: {error}") from None
+            by_side = regions[list("xyz")]
+        pairs = homotopic_pairs(by_side) if by_side is not None and width in CONNECTED else ()
+        layout = Layout(usable[0].counts["dt"], names, live, np.zeros(width))
+        return cls(study, layout, regions, np.asarray(pairs) if len(pairs) else None)
+
+    @property
+    def connected(self) -> bool:
+        """Whether the channels are enough, and few enough, for connectivity to be compared."""
+        return self.layout.n_live in CONNECTED
+
+    def load(self, scan: Scan) -> Loaded:
+        recording, confounds = load(scan, self.study)
+        return Loaded(replace(self.layout, dt=recording.dt).conformed(recording), confounds)
+
+    def seed_of(self, scan: Scan) -> int:
+        """The same noise whatever the order of the files, and other noise for other people."""
+        return self.study.seed + zlib.crc32(f"{scan.participant_id}/{scan.path.name}".encode())
+
+    def fitted_to(self, sample: list[Sampled]) -> "Shared":
+        study = self.study.replace(models=_settled_models(self.study, sample))
+        estimators = dict(study.models)
+        if self.connected:
+            estimators.setdefault("pca", PCA(rank=min(typical_rank(study), self.layout.n_live)))
+        cohorts, noise_cohorts, failures = {}, {}, {}
+        for name, estimator in estimators.items():
+            cohort = Cohort(estimator=estimator, pooling=study.pooling or "none")
+            try:
+                cohorts[name] = _pooled(cohort, [each.recording for each in sample])
+                if estimator.dynamic:
+                    noise_cohorts[name] = _pooled(
+                        cohort, [each.noise for each in sample if each.noise]
+                    )
+            except ValueError as error:
+                failures[name] = str(error)
+                cohorts.pop(name, None)
+        return replace(
+            self, study=study, cohorts=cohorts, noise_cohorts=noise_cohorts, failures=failures
+        )
+
+
+def to_sample(usable: list[Screened], study: Study) -> list[tuple[Scan, bool]]:
+    """Evenly chosen scans, as many as are cheap to hold, and whether each needs noise."""
+    ordered = sorted(usable, key=lambda each: (str(each.scan.participant_id), each.scan.name))
+    size = np.mean([each.counts["samples"] * each.counts["channels"] for each in ordered])
+    chosen = spread(ordered, int(np.clip(_SAMPLED_VALUES // size, 2, _SAMPLED_SCANS)))
+    count = max(int(_NOISE_VALUES // size), 2) * (study.pooling != "none")
+    noisy = spread(range(len(chosen)), count)
+    return [(each.scan, at in noisy) for at, each in enumerate(chosen)]
+
+
+def sampled(scan: Scan, shared: Shared, with_noise: bool) -> Sampled | None:
+    """Only the part that is not scored, so that nothing shared has seen the rest."""
+    study = shared.study
+    raw, confounds = shared.load(scan).limited(scan.limits)
+    cut, noise = max(int(study.train * len(raw) + 1e-9), 1), None
+    first = Loaded(raw.crop(0, cut), None if confounds is None else confounds[:cut])
+    try:
+        if with_noise:
+            source = noise_like(raw, find_prefilter(raw, study.prefiltered), study.clean.band)
+            drawn = source.draw(np.random.default_rng([shared.seed_of(scan), 1])).crop(0, cut)
+            noise = Loaded(drawn, None).cleaned(study.clean.replace(reject=None))
+        return Sampled(scan.participant_id, first.cleaned(study.clean), noise)
+    except ValueError:
+        return None
+
+
+def typical_rank(study: Study) -> int:
+    """That of the first model whose coordinates are components of single samples."""
+    plain = (each for each in study.models.values() if not isinstance(each, LiftedEstimator))
+    sizes = (getattr(each, "latent", None) or getattr(each, "rank", None) for each in plain)
+    return next((size for size in sizes if isinstance(size, int)), _DEFAULT_RANK)
+
+
+def long_enough(recordings: list[Recording], estimator: Estimator) -> dict[int, Recording]:
+    length = estimator.history_length + 1
+    return {
+        at: each
+        for at, each in enumerate(recordings)
+        if len(each.windows(length)) >= FEWEST_WINDOWS / 2
+    }
+
+
+def _pooled(cohort: Cohort, recordings: list[Recording]) -> CohortModels:
+    if cohort.pooling == "none":
+        return CohortModels(cohort, {}, ())
+    if not (people := long_enough(recordings, cohort.estimator)):
+        raise ValueError(f"no recording has enough usable windows for {cohort.estimator!r}")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        return cohort.fit(people).without_people()
+
+
+def _settled_models(study: Study, sample: list[Sampled]) -> dict[str, Estimator]:
+    """One rank and one shrinkage for everyone: choices per scan would follow length and motion."""
+    parts = [each.recording for each in spread(sample, _TUNED_SCANS)]
+    parts = [part for part in parts if part.survey.live.any()]
+    if not parts:
+        raise ValueError(f"no recording is long enough to be split at train={study.train}")
 
     def settle(estimator: Estimator) -> Estimator:
-        span = round((study.window_s or 0) / sample[0].dt)
+        span = round((study.window_s or 0) / parts[0].dt)
         long = [part for part in parts if max(run.stop - run.start for run in part.runs) >= span]
         if span and long:
             return settled_for_windows(estimator, long, span)
         return estimator.settled_for(parts)
 
-    for name, estimator in models:
+    settled: dict[str, Estimator] = {}
+    agreed: dict[str, Any] = {}
+    for name, estimator in progress.tracked(
+        "Choosing settings", study.models.items(), len(study.models)
+    ):
         if getattr(estimator, "rank", None) != "auto" or isinstance(estimator, LiftedEstimator):
             settled[name] = settle(estimator)
             continue
@@ -60,43 +196,3 @@ def settled_models(study: Study, sample: list[Recording]) -> dict[str, Estimator
         settled[name] = settle(estimator.replace(**still_open))
         agreed = agreed or {key: value for key, value in settled[name] if key in _COMPONENTS}
     return settled
-
-
-def shared_modes(
-    sample: list[tuple[str | None, Recording]], models: dict[str, Estimator]
-) -> SharedModes | None:
-    """The modes of one DMD of everyone, and how well two halves of the people agree on each."""
-    ranks = (getattr(estimator, "rank", None) for estimator in models.values())
-    rank = next((rank for rank in ranks if isinstance(rank, int)), _DEFAULT_RANK)
-    people = list(dict.fromkeys(person for person, _ in sample))
-    halves = [[each for person, each in sample if person in people[side::2]] for side in (0, 1)]
-
-    def spectrum_of(recordings: list[Recording]) -> Spectrum:
-        live = np.all([each.survey.live for each in recordings], axis=0).sum()
-        # The first recording sets the order of the channels.
-        return DMD(rank=max(min(rank, int(live)), 1)).fit(recordings).spectrum
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
-        try:
-            spectrum = spectrum_of([each for _, each in sample])
-            parts = [spectrum_of(half) for half in halves] if len(people) > 3 else []
-        except ValueError:
-            return None
-    modes = spectrum.modes[:, spectrum.distinct]
-    reliability = np.full(modes.shape[1], np.nan)
-    if parts:
-        names = sample[0][1].channels
-        aligned = [
-            part.modes[[half[0].channels.index(name) for name in names]]
-            if names and half[0].channels
-            else part.modes
-            for part, half in zip(parts, halves, strict=True)
-        ]
-        nearest = [each[:, np.abs(each.conj().T @ modes).argmax(axis=0)] for each in aligned]
-        reliability = np.abs((nearest[0].conj() * nearest[1]).sum(axis=0))
-    return SharedModes(spectrum, sample[0][1].channels, reliability, len(sample))
-
-
-def _spread(items: list, most: int) -> list:
-    return [items[at] for at in np.linspace(0, len(items) - 1, min(most, len(items))).astype(int)]

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..analysis.compare import compare
-from ..analysis.features import FEATURES, MODEL_FEATURES, repeats_dmd
+from ..analysis.agreement import COLUMNS, Connectomes, agreement_rows
+from ..analysis.features import FEATURES, MODEL_FEATURES, network_shares
+from ..report.findings import Overview
 from .fitting import Fitted
 from .screening import Screened
 from .settings import Study
 
-COUNTS = ("samples", "channels", "dt", "runs", "censored", "dead_channels")
+COUNTS = ("samples", "channels", "dt", "runs", "censored", "dead_channels", "mean_motion")
 RESERVED = {"file", "participant_id", "model", "status", "reason", "notes", *COUNTS, *FEATURES}
 
 Results = list[tuple[Screened, Fitted | None]]
@@ -25,18 +26,25 @@ def recordings_table(results: Results, study: Study) -> pd.DataFrame:
         rows.append(
             {
                 **_identity(screened),
-                "status": "ok" if fitted and fitted.features else "excluded",
+                "status": "ok" if fitted and fitted.modes else "excluded",
                 "reason": screened.reason or "; ".join(fitted.problems if fitted else []),
                 **{name: screened.counts.get(name) for name in COUNTS},
+                "compared_samples": fitted and fitted.compared_samples,
                 "prefiltered_low_hz": low,
                 "prefiltered_high_hz": high,
                 "notes": "; ".join(screened.notes),
                 **{name: screened.scan.design.get(name) for name in study.design_columns},
             }
         )
-    kinds = {name: "Int64" for name in COUNTS if name != "dt"}
+    kinds = {name: "Int64" for name in COUNTS if name not in ("dt", "mean_motion")}
     return pd.DataFrame(rows).astype(
-        kinds | {"prefiltered_low_hz": float, "prefiltered_high_hz": float}
+        kinds
+        | {
+            "mean_motion": float,
+            "compared_samples": "Int64",
+            "prefiltered_low_hz": float,
+            "prefiltered_high_hz": float,
+        }
     )
 
 
@@ -101,31 +109,37 @@ def kernels_table(results: Results) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
-def tests_table(features: pd.DataFrame, study: Study) -> pd.DataFrame:
-    """One family of tests over every model's features, named ``model.feature``."""
-    wide = features.drop_duplicates("file").set_index("file")
-    wide, names = wide[["participant_id", *study.design_columns]].copy(), []
-    for model, rows in features.groupby("model", sort=False):
-        for feature in rows.filter(study.tested_features):
-            if rows[feature].notna().any() and not repeats_dmd(model, feature, study.models):
-                names.append(f"{model}.{feature}")
-                wide[names[-1]] = rows.set_index("file")[feature]
-    return compared(wide, names, study)
+def connectivity_table(
+    results: Results, group: Connectomes, pairs: Any, new_people: Any
+) -> pd.DataFrame | None:
+    """``split`` is ``time`` for everyone, and ``people`` for the overview's sample."""
+    rows = [
+        {**_identity(screened), "level": "person", **row}
+        for screened, fitted in _fitted(results)
+        for row in fitted.agreement
+    ]
+    if not rows:
+        return None
+    rows += [{"level": "group", **row} for row in agreement_rows(group, pairs)]
+    tables = [pd.DataFrame(rows).assign(split="time")]
+    if new_people is not None:
+        tables.append(new_people[new_people["level"] == "group"].assign(split="people"))
+    return pd.concat(tables, ignore_index=True).reindex(
+        columns=["file", "participant_id", "split", "level", *COLUMNS]
+    )
 
 
-def compared(
-    table: pd.DataFrame, features: list[str], study: Study, **options: Any
-) -> pd.DataFrame:
-    assert study.group
-    return compare(
-        table,
-        group=study.group,
-        features=features,
-        covariates=study.covariates,
-        reference=study.reference,
-        blocks=study.blocks,
-        seed=study.seed,
-        **options,
+def group_modes_table(overview: Overview, regions: Any) -> pd.DataFrame | None:
+    if overview.modes is None:
+        return None
+    table = overview.modes.assign(mode=np.arange(len(overview.modes)) + 1)
+    sets = table.index if overview.mode_sets is None else overview.mode_sets
+    table["together"] = table["mode"].astype(str).groupby(sets).transform("+".join)
+    table = table[["mode", "together", *overview.modes]]
+    if regions is None or "network" not in regions:
+        return table
+    return table.join(
+        network_shares(overview.model.spectrum, regions["network"]).add_prefix("share_")
     )
 
 
@@ -134,7 +148,7 @@ def _identity(screened: Screened) -> dict[str, Any]:
 
 
 def _fitted(results: Results) -> Iterator[tuple[Screened, Fitted]]:
-    return ((screened, fitted) for screened, fitted in results if fitted)
+    return ((screened, fitted) for screened, fitted in results if fitted and fitted.modes)
 
 
 def _stacked(parts: list[tuple[dict[str, Any], pd.DataFrame]]) -> pd.DataFrame:
