@@ -34,4 +34,5 @@ def test_a_study_folder_is_repeated_in_place(folder, run, tmp_path):
         np.save(tmp_path / f"{name}.npy", np.random.default_rng(0).standard_normal((120, 3)))
     settings = nk.Study.from_toml(out / "study.toml")
     assert run("study", "--config", out / "study.toml", "--out", out)[0] == 0
-    assert nk.Study.from_toml(out / "study.toml") == settings
+    repeated = nk.Study.from_toml(out / "study.toml")
+    assert repeated.replace(pooling=settings.pooling) == settings

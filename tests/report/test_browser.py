@@ -46,7 +46,7 @@ def test_the_page_is_whole_and_offline(page):
     assert [url for url in page.requests if not url.startswith("data:")] == [page.url]
     assert not page.complaints
     widths = page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)")
-    assert len(widths) == 5
+    assert len(widths) == 7
     assert np.min(widths) > 300
     assert page.locator("h2").first.inner_text() == "Findings"
     for link in page.locator("nav a").all():

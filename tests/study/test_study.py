@@ -76,7 +76,7 @@ def test_bad_recordings_are_excluded_with_their_reasons(cohort, run, tmp_path):
     for reason, cause in zip(recordings["reason"].dropna(), causes, strict=True):
         assert cause in reason
     people = table(tmp_path / "out", "tests").set_index("feature")["n"]
-    assert (people["dmd.timescale_s"], people["mori-zwanzig.memory_ratio"]) == (9, 8)
+    assert (people["dmd.timescale_s"], people["mori-zwanzig.skill_above_null"]) == (9, 8)
 
 
 def test_only_our_own_files_are_replaced_and_a_failure_loses_nothing(cohort, run, tmp_path):

@@ -12,7 +12,7 @@ from ..data.layout import Layout, as_recordings
 from ..data.recording import Recording
 from ..models.base import Embedding, Estimator, Model
 from ..models.cohort import Cohort
-from ..numerics.arrays import Bools, Floats, Ints, unit_if_zero, windows_at
+from ..numerics.arrays import Floats, Ints, unit_if_zero, windows_at
 from ..preprocess.clean import Clean
 from ..progress import tracked
 from .connectivity import connectivity
@@ -28,7 +28,7 @@ COLUMNS = ("model", "source", "part", "fc", "lagged_fc", "lead_lag", "homotopic_
 Connectomes = dict[tuple[str, str, str], Any]
 """By model, kind and part. The kinds are ``output``, ``simulation``, ``lagged`` and ``r2``."""
 
-_PATHS, _SETTLING, _STEPS = 32, 40, 125
+_PATHS, _SETTLING, _STEPS = 20, 30, 125
 
 
 def fc_agreement(
@@ -170,7 +170,7 @@ def agreement_rows(found: Connectomes, pairs: Ints | None) -> list[dict[str, Any
             row["fc"] = agreement(matrix, found[DATA, "output", against])
             if source == "simulation" or model == DATA:
                 ours, theirs = found[model, "lagged", part], found[DATA, "lagged", against]
-                row["lagged_fc"] = agreement(*(np.stack([each, each.T]) for each in (ours, theirs)))
+                row["lagged_fc"] = agreement(ours, theirs, symmetric=False)
                 row["lead_lag"] = agreement(ours - ours.T, theirs - theirs.T)
                 row["r2"] = None
         if pairs is not None:
@@ -179,11 +179,9 @@ def agreement_rows(found: Connectomes, pairs: Ints | None) -> list[dict[str, Any
     return rows
 
 
-def agreement(one: Floats, other: Floats) -> float:
-    """The correlation between two matrices, over the entries above the diagonal that both have."""
-    both = np.array(
-        [each[..., above_diagonal(each.shape[-1])].ravel() for each in (one, other)], float
-    )
+def agreement(one: Floats, other: Floats, symmetric: bool = True) -> float:
+    """The correlation between two matrices, over the entries off the diagonal that both have."""
+    both = np.array([each.take(off_diagonal(len(each), symmetric)) for each in (one, other)], float)
     if not (known := np.isfinite(both[0] + both[1])).all():
         both = np.compress(known, both, axis=1)
     if both.shape[1] < 3:
@@ -193,9 +191,9 @@ def agreement(one: Floats, other: Floats) -> float:
     return float(cross / np.sqrt(first * second)) if first * second > 0 else np.nan
 
 
-@lru_cache(maxsize=2)
-def above_diagonal(size: int) -> Bools:
-    return ~np.tri(size, dtype=bool)
+@lru_cache(maxsize=4)
+def off_diagonal(size: int, above_only: bool) -> Ints:
+    return np.flatnonzero(~(np.tri if above_only else np.eye)(size, dtype=bool))
 
 
 class GroupMean:

@@ -13,7 +13,7 @@ from ..models.base import Model, checked_count
 from ..models.cohort import Cohort
 from ..numerics.arrays import Floats, Ints, unit_if_zero
 from ..numerics.permutation import shuffles
-from .agreement import above_diagonal
+from .agreement import off_diagonal
 from .connectivity import connectivity
 from .reliability import halves
 
@@ -33,7 +33,7 @@ def fingerprints(model: Model, recording: Recording) -> dict[str, Floats]:
     found = {
         "operator": step[-model.latent :].ravel() if model.aligned is not None else None,
         "operator and read-out": between.ravel(),
-        "FC": connectivity(recording)[above_diagonal(recording.n_channels)],
+        "FC": connectivity(recording).take(off_diagonal(recording.n_channels, True)),
     }
     return {name: each.astype(np.float32) for name, each in found.items() if each is not None}
 

@@ -72,7 +72,10 @@ def merged(spectrum: Spectrum, sets: Ints) -> dict[str, np.ndarray]:
     weights = member * (1.0 + (values.imag > 0))
     mean = weights @ values / weights.sum(axis=1)
     together = Spectrum(
-        mean, np.empty((0, len(mean))), member @ spectrum.power[spectrum.distinct], spectrum.dt
+        mean,
+        np.empty((0, len(mean)), complex),
+        member @ spectrum.power[spectrum.distinct],
+        spectrum.dt,
     )
     names = ["+".join(str(row + 1) for row in np.flatnonzero(each)) for each in member]
     return {"mode": np.array(names, object), **together.columns()}

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 
 Pooling = Literal["none", "full", "partial"]
 
+MOST_COMPONENTS = 24
+"""For an open rank, where people share modes: more are too alike to be told apart."""
+
 _TUNED_PEOPLE = 16
 
 
@@ -66,7 +69,8 @@ class Cohort(Settings):
             group = self.estimator.fit(people)
             settled = self.replace(estimator=group.estimator)
             return CohortModels(settled, dict.fromkeys(recordings, group), (), group)
-        estimator = self.estimator.settled_for(spread(people, _TUNED_PEOPLE))
+        most = MOST_COMPONENTS if self.pooling == "partial" else None
+        estimator = self.estimator.settled_for(spread(people, _TUNED_PEOPLE), most)
         for name, recording in recordings.items():
             _require_history(estimator, recording, f"the recording of {name}")
         if self.pooling == "none":

@@ -7,9 +7,10 @@ everyone's. In both mixtures the group counts as a fixed number of samples, so t
 recording leans on it more.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from ..data.layout import Layout
 from ..data.recording import Recording
 from ..data.windows import Windows
 from ..numerics.arrays import Floats
-from ..numerics.basis import Axes, principal_axes
+from ..numerics.basis import principal_axes
 from ..numerics.moments import Moments
 from ..numerics.turn import Turn
 from ..progress import tracked
@@ -28,7 +29,7 @@ from .coordinates import Cloud
 
 # The group's weight, in typical recordings.
 _WEIGHTS = (0.01, 0.04, 0.1, 0.2, 0.4, 0.8, 1.6, 4.0, 10.0, 100.0)
-_FOLDS, _MOST_TRIALS, _SAMPLES_WORTH_SCORING = 4, 64, 6000
+_FOLDS, _FEWEST_TRIALS, _MOST_TRIALS, _SAMPLES_WORTH_SCORING = 4, 16, 64, 4000
 _AXES_PER_COMPONENT = 4
 _TIE = 2e-3
 
@@ -125,20 +126,14 @@ class _Space:
         read-out is the regression on the group's components, and ties go to the group."""
         return bool(self.group.estimator.costly)
 
-    def leading(self, factors: Sequence[Floats]) -> Axes:
-        rows = np.vstack(factors)
-        axes = principal_axes(lambda: [rows], rows.shape, None, center=False)
-        return replace(axes, variances=axes.variances * len(rows))
-
-    def factor(self, axes: Axes) -> Floats:
-        """Rows whose products are the leading part of a covariance."""
+    def typical(self, people: Sequence["_Person"]) -> Floats:
+        """Rows whose products are the leading part of these people's covariance."""
+        if not self.rank:
+            return np.empty((0, len(self.scale)))
+        shape = sum(each.count for each in people), len(self.scale)
+        axes = principal_axes(lambda: chain(*(each.rows() for each in people)), shape, None, False)
         axes = axes.leading(_AXES_PER_COMPONENT * self.rank)
         return (axes.vectors * np.sqrt(axes.variances)).T
-
-    def typical(self, people: Sequence["_Person"]) -> Floats:
-        shares = np.sqrt(np.divide(counts := [each.count for each in people], sum(counts)))
-        factors = [share * each.factor for share, each in zip(shares, people, strict=True)]
-        return self.factor(self.leading(factors)) if self.rank else factors[0]
 
 
 @dataclass(frozen=True)
@@ -158,29 +153,28 @@ class _Person:
     def count(self) -> int:
         return int(np.count_nonzero(self.recording.valid))
 
+    def rows(self) -> Iterator[Floats]:
+        """The valid samples, at the group's level."""
+        offset = self.layout.mean[self.layout.live] * self.space.level.center
+        for piece in self._samples.first_samples(offset):
+            piece *= self.gain / self.space.scale
+            yield piece
+
     @cached_property
-    def factor(self) -> Floats:
-        space, live = self.space, self.layout.n_live
-        if not space.rank:
-            return np.empty((0, live))
-        samples, offset = (
-            Windows.of([self.recording], self.layout, 1),
-            self.layout.mean[self.layout.live],
-        )
-        weights = self.gain / space.scale
-
-        def rows() -> Any:
-            return (each * weights for each in samples.first_samples(offset * space.level.center))
-
-        return space.factor(principal_axes(rows, (self.count, live), None, center=False))
+    def _samples(self) -> Windows:
+        return Windows.of([self.recording], self.layout, 1)
 
     def turned(self, typical: Floats, shared: Floats, weight: float) -> Any:
         """The group's model, reading this person's channels."""
-        own, mixed = shared, np.vstack([self.factor, np.sqrt(weight / self.count) * typical])
-        if shared.size and self.space.cautious:
-            own = np.linalg.qr(mixed.T @ (mixed @ shared))[0]
-        elif shared.size:
-            own = self.space.leading([mixed]).leading(shared.shape[1]).vectors
+
+        def mixed() -> Iterator[Floats]:
+            return chain(self.rows(), [np.sqrt(weight) * typical])
+
+        own, (channels, rank) = shared, shared.shape
+        if rank and self.space.cautious:
+            own = np.linalg.qr(np.sum([each.T @ (each @ shared) for each in mixed()], axis=0))[0]
+        elif rank:
+            own = principal_axes(mixed, (self.count + len(typical), channels), rank, False).vectors
         turn = Turn.between(own, shared[:, : own.shape[1]], self.space.scale, self.gain)
         return self.space.group.turned(turn, self.layout)
 
@@ -256,9 +250,9 @@ def _mixed(own: Moments, typical: Moments, weight: float) -> Moments:
 def _validated_amounts(people: Sequence[_Person], shared: Floats) -> Amounts:
     """One setting at a time, by the error on blocks that neither the person nor the group saw."""
     size = float(np.median([each.count for each in people]))
-    chosen = np.linspace(0, len(people) - 1, min(len(people), _MOST_TRIALS // 2)).astype(int)
-    wanted = np.ceil(_SAMPLES_WORTH_SCORING * _FOLDS / (size * len(chosen)))
-    count = int(np.clip(min(wanted, _MOST_TRIALS // len(chosen)), 1, _FOLDS))
+    trials = int(np.clip(_SAMPLES_WORTH_SCORING * _FOLDS // size, _FEWEST_TRIALS, _MOST_TRIALS))
+    chosen = np.linspace(0, len(people) - 1, min(len(people), trials)).astype(int)
+    count = min(trials // len(chosen), _FOLDS)
     numbers = tracked("Pooling", range(count), count)
     folds = [_Fold([people[at] for at in chosen], number, shared) for number in numbers]
 

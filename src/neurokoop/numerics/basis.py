@@ -190,5 +190,5 @@ def _signed(vectors: Floats) -> Floats:
     """Fix each arbitrary sign, so that equal data give equal coordinates."""
     if not vectors.size:
         return vectors
-    tilt = np.linspace(1, 2, len(vectors)) @ vectors**3
+    tilt = np.linspace(1, 2, len(vectors)) @ (vectors * vectors * vectors)
     return vectors * np.where(tilt < 0, -1.0, 1.0)

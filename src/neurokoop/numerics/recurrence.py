@@ -97,7 +97,7 @@ def eigenvectors(matrix: Floats, covariance: Floats) -> tuple[Complexes, Complex
         left = np.full_like(right, np.inf)
     if not np.abs(left).max() < 1e14:
         left = np.linalg.pinv(right)
-    return values, left / spread, right * spread[:, None]
+    return values, np.divide(left, spread), right * spread[:, None]
 
 
 def mode_power(left: Complexes, patterns: Complexes, covariance: Floats, real: Bools) -> Floats:

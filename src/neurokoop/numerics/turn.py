@@ -38,4 +38,4 @@ class Turn:
     @cached_property
     def inverse(self) -> "Turn":
         core = np.eye(len(self.right)) + self.right @ self.left
-        return Turn(self.left, -np.linalg.solve(core, self.right), 1 / self.gain)
+        return Turn(self.left, -np.linalg.inv(core) @ self.right, 1 / self.gain)

@@ -27,7 +27,8 @@ def fc_agreement(
     ax, people = axes_or_new(ax), table[table["level"] == "person"]
     rows = table[(table["source"] == source) & (table["part"] == part) & (table["model"] != "data")]
     names = list(rows["model"].unique())
-    places, handles = {name: at for at, name in enumerate(names)}, {}
+    places = {name: at for at, name in enumerate(names)}
+    handles: dict[str, Any] = {}
     for label, colour, own in coloured_groups(rows[rows["level"] == "person"], by):
         x = own["model"].map(places) + np.random.default_rng(len(handles)).uniform(
             -0.25, 0.25, len(own)

@@ -80,7 +80,7 @@ def connectivity(findings: Findings) -> list[Statement]:
             f"Driven by noise, {model_name(model)} gives held-out connectivity at "
             f"r = {medians[model, 'simulation']:.2f}.",
             f"A recording's own two parts agree at {medians[DATA, 'output']:.2f}. The model's "
-            f"one-step forecasts reach {medians[model, 'output']:.2f}, but they are given the data.",
+            f"one-step forecasts reach {medians[model, 'output']:.2f}, but are given the data.",
         )
     ]
 

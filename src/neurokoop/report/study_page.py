@@ -55,14 +55,14 @@ def study_page(findings: Findings) -> str:
     )
 
 
-def _test_rows(tests: pd.DataFrame | None) -> list[dict[str, Any]]:
-    rows = []
+def _test_rows(tests: pd.DataFrame | None) -> dict[str, list[dict[str, Any]]]:
+    """By contrast."""
+    rows: dict[str, list[dict[str, Any]]] = {}
     for row in [] if tests is None else tests.to_dict("records"):
         model, _, feature = row["feature"].partition(".")
         cells = [
             model_name(model),
             feature_named(feature).label,
-            row["contrast"],
             number(row["effect"]),
             f"{number(row['ci_low'])} to {number(row['ci_high'])}",
             "{} ({} to {})".format(
@@ -72,7 +72,8 @@ def _test_rows(tests: pd.DataFrame | None) -> list[dict[str, Any]]:
             p_value(row["p_corrected"]),
             row["n"],
         ]
-        rows.append({"cells": cells, "marked": row["p_corrected"] < ALPHA})
+        marked = row["p_corrected"] < ALPHA
+        rows.setdefault(row["contrast"], []).append({"cells": cells, "marked": marked})
     return rows
 
 

@@ -1,13 +1,10 @@
 """Analyses of the cohort as a whole, on the training parts of a sample of its recordings."""
 
-import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 
-from .. import progress
 from ..analysis.agreement import fc_agreement
 from ..analysis.reliability import mode_reliability, timescale_by_lag
 from ..analysis.sweep import sweep
@@ -16,13 +13,14 @@ from ..models.linear.dmd import DMD
 from ..models.pca import PCA
 from ..report.findings import Overview
 from .shared import Sampled, Shared, long_enough, typical_rank
+from .workers import in_threads
 
 _FEW, _SOME = 16, 30
 _FEWEST_PEOPLE = 4
 _RANKS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
 
 
-def overview(sample: list[Sampled], shared: Shared) -> Overview:
+def overview(sample: list[Sampled], shared: Shared, threads: int) -> Overview:
     """An analysis that the recordings are too few or too short for is left out."""
     study = shared.study
     people = list(dict.fromkeys(each.person for each in sample))
@@ -59,8 +57,12 @@ def overview(sample: list[Sampled], shared: Shared) -> Overview:
 
     def poolings() -> None:
         estimator = study.models[name] if name and not study.models[name].costly else quick
+        amounts = (
+            shared.cohorts[name].estimator.amounts if name and estimator is not quick else None
+        )
         cohorts = {
-            each: Cohort(estimator=estimator, pooling=each) for each in ("none", "full", "partial")
+            each: Cohort(estimator=estimator, pooling=each, amounts=amounts)
+            for each in ("none", "full", "partial")
         }
         table = fc_agreement(cohorts, long_enough(few, estimator), seed=study.seed)
         own = table.query(
@@ -76,8 +78,6 @@ def overview(sample: list[Sampled], shared: Shared) -> Overview:
             *[new_people] * (len(people) >= _FEWEST_PEOPLE),
             *[poolings] * (len(people) > 1),
         ]
-    for step in progress.tracked("Surveying the cohort", steps, len(steps)):
-        with warnings.catch_warnings(), progress.listening(None), suppress(ValueError):
-            warnings.simplefilter("ignore", UserWarning)
-            step()
+    costly = any(each.costly for each in study.models.values())
+    in_threads("Surveying the cohort", steps, 1 if costly else threads)
     return Overview(**found)

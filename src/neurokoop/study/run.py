@@ -3,14 +3,10 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
-import psutil
-from joblib import Parallel, cpu_count, delayed
 
 from .. import progress
 from ..analysis.agreement import GroupMean
@@ -29,6 +25,7 @@ from .roster import Roster, common_folder
 from .screening import Screened, screen, without_odd_ones
 from .settings import Study
 from .shared import Shared, sampled, to_sample
+from .workers import in_processes, worthwhile_jobs
 
 _TABLES = (
     "recordings",
@@ -46,7 +43,6 @@ _TABLES = (
 )
 _LONGEST_STEM = 150
 _GROUP = Path("models", "group")
-_SCANS_PER_WORKER, _BYTES_PER_WORKER, _BYTES_PER_VALUE = 24, 2**28, 160
 _FINGERPRINT_VALUES = 2**24
 
 
@@ -70,7 +66,9 @@ def run_study(study: Study, out: PathLike, *, jobs: int | None = None) -> Findin
     roster = Roster.of(study)
 
     scans = [(scan, study) for scan in roster.scans]
-    cohort = without_odd_ones(list(_each("Reading", screen, scans, jobs or 1)))
+    cohort = without_odd_ones(
+        list(in_processes("Reading", screen, scans, jobs or worthwhile_jobs(_file_sizes(roster))))
+    )
     usable = [each for each in cohort if not each.reason]
     if not usable:
         raise _nothing_usable([(each.scan.path, each.reason) for each in cohort])
@@ -84,12 +82,14 @@ def run_study(study: Study, out: PathLike, *, jobs: int | None = None) -> Findin
 
     cohort = equalized(cohort, study)
     usable = [each for each in cohort if not each.reason]
-    jobs = jobs or _worthwhile_jobs(usable)
+    jobs = jobs or worthwhile_jobs(
+        [each.counts["samples"] * each.counts["channels"] for each in usable]
+    )
     shared = Shared.of(usable, study)
     wanted = [(scan, shared, noisy) for scan, noisy in to_sample(usable, shared.study)]
-    sample = list(filter(None, _each("Sampling", sampled, wanted, jobs)))
-    shared = shared.fitted_to(sample)
-    study, summary = shared.study, overview(sample, shared)
+    sample = list(filter(None, in_processes("Sampling", sampled, wanted, jobs)))
+    shared = shared.fitted_to(sample, jobs)
+    study, summary = shared.study, overview(sample, shared, jobs)
     del sample
 
     with folder.staged(out, "study") as stage:
@@ -99,7 +99,7 @@ def run_study(study: Study, out: PathLike, *, jobs: int | None = None) -> Findin
             for each, stem in zip(usable, stems, strict=True)
         ]
         fitted, group = [], GroupMean()
-        for each in _each("Fitting and scoring", fit_scan, work, jobs):
+        for each in in_processes("Fitting and scoring", fit_scan, work, jobs):
             group.add(each.connectomes)
             fitted.append(replace(each, connectomes={}))
         if not any(each.modes for each in fitted):
@@ -153,18 +153,9 @@ def _findings(
     )
 
 
-def _each(task: str, work: Callable[..., Any], arguments: Sequence[tuple], jobs: int) -> Iterator:
-    results = Parallel(jobs, return_as="generator")(delayed(work)(*each) for each in arguments)
-    return progress.tracked(task, results, len(arguments))
-
-
-def _worthwhile_jobs(usable: list[Screened]) -> int:
-    """Starting a process takes a second or two, and each holds a recording several times over."""
-    sizes = [each.counts["samples"] * each.counts["channels"] for each in usable]
-    fitting = psutil.virtual_memory().available // (
-        _BYTES_PER_WORKER + _BYTES_PER_VALUE * max(sizes)
-    )
-    return max(min(len(usable) // _SCANS_PER_WORKER, cpu_count(), fitting), 1)
+def _file_sizes(roster: Roster) -> list[int]:
+    """A file holds no more values than bytes, unless it is compressed."""
+    return [scan.path.stat().st_size if scan.path.is_file() else 0 for scan in roster.scans]
 
 
 def _fingerprinted(usable: list[Screened]) -> set[str]:

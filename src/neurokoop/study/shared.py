@@ -1,8 +1,8 @@
 """What a study learns from the cohort as a whole, blind to group, before it fits each recording."""
 
-import warnings
 import zlib
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,13 +17,14 @@ from ..data.layout import Layout
 from ..data.recording import Recording, matching_columns
 from ..io.regions import read_regions, regions_by_channel
 from ..models.base import Estimator
-from ..models.cohort import Cohort, CohortModels, spread
+from ..models.cohort import MOST_COMPONENTS, Cohort, CohortModels, spread
 from ..models.linear.lifted import LiftedEstimator
 from ..models.pca import PCA
 from ..numerics.arrays import Ints
 from .roster import Scan
 from .screening import Loaded, Screened, load
 from .settings import Study
+from .workers import in_threads
 
 FEWEST_WINDOWS = 20
 """A fit that is merely possible would give features of pure noise."""
@@ -93,23 +94,38 @@ class Shared:
         """The same noise whatever the order of the files, and other noise for other people."""
         return self.study.seed + zlib.crc32(f"{scan.participant_id}/{scan.path.name}".encode())
 
-    def fitted_to(self, sample: list[Sampled]) -> "Shared":
+    def fitted_to(self, sample: list[Sampled], threads: int) -> "Shared":
         study = self.study.replace(models=_settled_models(self.study, sample))
         estimators = dict(study.models)
         if self.connected:
             estimators.setdefault("pca", PCA(rank=min(typical_rank(study), self.layout.n_live)))
-        cohorts, noise_cohorts, failures = {}, {}, {}
-        for name, estimator in estimators.items():
-            cohort = Cohort(estimator=estimator, pooling=study.pooling or "none")
-            try:
-                cohorts[name] = _pooled(cohort, [each.recording for each in sample])
-                if estimator.dynamic:
-                    noise_cohorts[name] = _pooled(
-                        cohort, [each.noise for each in sample if each.noise]
-                    )
-            except ValueError as error:
-                failures[name] = str(error)
-                cohorts.pop(name, None)
+        data, noise = (
+            [each.recording for each in sample],
+            [each.noise for each in sample if each.noise],
+        )
+        jobs = {(name, False): (each, data) for name, each in estimators.items()}
+        jobs |= {(name, True): (each, noise) for name, each in estimators.items() if each.dynamic}
+        pooling = study.pooling or "none"
+        work = [
+            partial(_pooled, Cohort(estimator=each, pooling=pooling), own)
+            for each, own in jobs.values()
+        ]
+        # Networks take every core, and much memory, each.
+        at_once = 1 if any(each.costly for each in estimators.values()) else threads
+        fitted: dict[tuple[str, bool], Any] = dict(
+            zip(jobs, in_threads("Pooling", work, at_once), strict=True)
+        )
+        failures = {
+            name: str(each) for (name, _), each in fitted.items() if isinstance(each, ValueError)
+        }
+        cohorts, noise_cohorts = (
+            {
+                name: each
+                for (name, kind), each in fitted.items()
+                if kind == noisy and name not in failures
+            }
+            for noisy in (False, True)
+        )
         return replace(
             self, study=study, cohorts=cohorts, noise_cohorts=noise_cohorts, failures=failures
         )
@@ -162,9 +178,7 @@ def _pooled(cohort: Cohort, recordings: list[Recording]) -> CohortModels:
         return CohortModels(cohort, {}, ())
     if not (people := long_enough(recordings, cohort.estimator)):
         raise ValueError(f"no recording has enough usable windows for {cohort.estimator!r}")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
-        return cohort.fit(people).without_people()
+    return cohort.fit(people).without_people()
 
 
 def _settled_models(study: Study, sample: list[Sampled]) -> dict[str, Estimator]:
@@ -179,7 +193,7 @@ def _settled_models(study: Study, sample: list[Sampled]) -> dict[str, Estimator]
         long = [part for part in parts if max(run.stop - run.start for run in part.runs) >= span]
         if span and long:
             return settled_for_windows(estimator, long, span)
-        return estimator.settled_for(parts)
+        return estimator.settled_for(parts, MOST_COMPONENTS if study.pooling != "none" else None)
 
     settled: dict[str, Estimator] = {}
     agreed: dict[str, Any] = {}

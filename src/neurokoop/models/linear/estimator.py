@@ -122,7 +122,7 @@ class LinearEstimator(DirectEstimator):
             coefficients = self._regress_precisely(blocks, effects).reshape(coefficients.shape)
         settled = self._stabilized(coefficients) if asked.asked_fade == "auto" else self
         fit = settled._completed(coefficients, moments, effects, settled.fade)
-        arrays = self._dynamics(fit, moments) | coordinates.arrays()
+        arrays: dict[str, Any] = self._dynamics(fit, moments) | coordinates.arrays()
         return self.fitted(settled, windows.layout, **arrays)
 
     def dynamics_from(self, moments: Moments) -> dict[str, Any]:

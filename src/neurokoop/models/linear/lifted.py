@@ -205,8 +205,8 @@ def _best_rank(snapshots: Snapshots) -> int:
         return len(snapshots.reduced(None))
     # Axes at the edge of what some parts resolve may be lost to rounding in the whole.
     variances = [trial.reduced.gram.diagonal() for trial in trials]
-    most = max(np.count_nonzero(each > _SAFELY_RESOLVED * each[0]) for each in variances)
-    return search.best_rank(loss, int(most), patience=int(most))
+    most = max(int(np.sum(each > _SAFELY_RESOLVED * each[0])) for each in variances)
+    return search.best_rank(loss, most, patience=most)
 
 
 class _Trial:
