@@ -1,21 +1,18 @@
 """The EEG of surgical patients, with the monitor's depth index (Ma 2017, figshare 5589841)."""
 
-import os
-from pathlib import Path
-
 import numpy as np
+from beside import DATA
 from numpy.lib.stride_tricks import sliding_window_view
 
 import neurokoop as nk
 
 DT, BIS_DT = 1 / 125, 5
 STATES = {"awake": (80, 100), "anaesthetised": (1, 50)}
-FOLDER = Path(os.environ.get("NEUROKOOP_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
 def patients():
     """Each patient's name, EEG and BIS."""
-    for path in sorted((FOLDER / "anaesthesia_eeg").glob("case*.mat")):
+    for path in sorted((DATA / "anaesthesia_eeg").glob("case*.mat")):
         bis = nk.read(path, variable="bis", dt=BIS_DT).values[:, 0]
         yield path.stem, nk.read(path, variable="EEG", dt=DT), bis
 

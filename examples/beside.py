@@ -1,8 +1,11 @@
-"""What the examples share: a table of our figures beside the source's, and where plots go."""
+"""What the examples share: our figures beside the source's, and where data and plots are."""
 
+import os
 from pathlib import Path
 
 import numpy as np
+
+DATA = Path(os.environ.get("NEUROKOOP_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
 def show(title, rows, source="thesis"):

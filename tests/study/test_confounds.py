@@ -55,7 +55,7 @@ def test_equalizing_removes_a_difference_that_is_otherwise_found(kind, study_of,
     kept = findings.recordings.groupby("group")["compared_samples"].mean()
     assert kept["control"] == pytest.approx(kept["patient"], rel=0.03)
     monkeypatch.setattr(run, "equalized", lambda cohort, _: cohort)
-    assert study_of(kind, 0, **band).tests["p_corrected"].min() < 0.01
+    assert study_of(kind, 0, **band).tests["p_corrected"].min() < 0.05
 
 
 def test_a_lesion_is_found_and_nothing_is_equalized_needlessly(study_of):

@@ -142,7 +142,8 @@ class NetworkModel(NetworkEmbedding, Model):
     def own_moments(self, recording: Recording) -> Moments:
         """Of each state, and what the network's step from it leaves unexplained."""
         _, history, following = self._steps(recording)
-        left = following - self._advanced(history)[:, -self.latent :]
+        shared = {name: each for name, each in self.weights.items() if not name.startswith("own_")}
+        left = following - replace(self, weights=shared)._advanced(history)[:, -self.latent :]
         pairs = np.stack([history[:, -self.latent :], left], axis=1)
         products = np.tensordot(pairs[:, :1], pairs, (0, 0)) / len(pairs)
         return Moments(len(pairs), pairs.mean(axis=0), products)

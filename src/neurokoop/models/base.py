@@ -192,6 +192,11 @@ class Embedding(ABC):
         order, values = self.layout.order_in(recording), self.layout.widened(values, dead)
         return values if isinstance(order, slice) else values[..., np.argsort(order)]
 
+    @property
+    def readout_rank(self) -> int:
+        """How many leading components of the channels the state sees; 0 if it picks channels."""
+        return self.latent
+
     @abstractmethod
     def turned(self, turn: Turn, layout: Layout) -> Self:
         """This model for data of that ``layout``, which ``turn`` takes into its own channels."""

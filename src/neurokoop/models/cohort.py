@@ -133,6 +133,14 @@ class CohortModels(Mapping[Any, Any]):
         _require_history(self.estimator.estimator, recording, "the recording")
         return self._prior.adapted(recording)
 
+    def unshrunk(self, model: Model, recording: Recording) -> Model:
+        """A person's model of ``recording``, with an operator that is hardly shrunk.
+
+        Shrinkage helps forecasts, but it shrinks differences between people with everything else.
+        Measure those on this.
+        """
+        return self._prior.unshrunk(model, recording) if self._prior else model
+
     def without_people(self) -> "CohortModels":
         """Only what ``adapt`` and ``modes_of`` need, which is small enough to send to a worker."""
         lean = CohortModels(self.estimator, {}, (), self._group, self._prior)

@@ -223,11 +223,15 @@ class Prior:
         )
         return self._completed(model, model.own_moments(recording)) if self.moments else model
 
-    def _completed(self, model: Model, own: Moments) -> Embedding:
+    def unshrunk(self, model: Model, recording: Recording) -> Model:
+        """``model``, with only as much of the group's operator as keeps it well posed."""
+        own = model.own_moments(recording)
+        return self._completed(model, own, min(self.amounts.operator, len(model.linearization[0])))
+
+    def _completed(self, model: Model, own: Moments, weight: float | None = None) -> Model:
         assert self.moments
-        return self.modes.aligned(
-            model.with_moments(_mixed(own, self.moments, self.amounts.operator))
-        )
+        mixed = _mixed(own, self.moments, weight or self.amounts.operator)
+        return self.modes.aligned(model.with_moments(mixed))
 
 
 def _space_of(group: Any, level: Level, recordings: Sequence[Recording]) -> _Space:
@@ -236,11 +240,7 @@ def _space_of(group: Any, level: Level, recordings: Sequence[Recording]) -> _Spa
     cloud = Cloud(Windows.of(levelled, level.layout, 1).thinned(4096), level.center, False)
     equalized = getattr(estimator, "equalize", None)
     scale = cloud.sizes if equalized or (equalized is None and cloud.mixed_units) else np.ones(live)
-    rank = getattr(estimator, "rank", None)
-    rank = rank if isinstance(rank, int) else getattr(group, "rank", group.latent)
-    return _Space(
-        group, level, scale, 0 if rank >= live or getattr(estimator, "resolved", None) else rank
-    )
+    return _Space(group, level, scale, group.readout_rank if group.readout_rank < live else 0)
 
 
 def _mixed(own: Moments, typical: Moments, weight: float) -> Moments:

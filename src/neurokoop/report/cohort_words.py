@@ -97,7 +97,8 @@ def methods(findings: Findings) -> list[str]:
             "Each recording then had its own read-out and operator, shrunk toward the group's by "
             f"cross-validated amounts (for {model_name(findings.models[0])}, the group counted as "
             f"{amounts.readout:.0f} and {amounts.operator:.0f} samples). Its eigenvalue for each "
-            "group mode is its operator between that mode's left and right eigenvectors."
+            "group mode is its operator between that mode's left and right eigenvectors. "
+            "Features came from operators without that shrinkage, so as not to shrink effects."
         )
     if findings.equalized:
         sentences.append(

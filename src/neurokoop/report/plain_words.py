@@ -117,13 +117,13 @@ def _differences(findings: Findings) -> list[Statement]:
             Statement(
                 f"No feature differs reliably with {' or '.join(study.compares)}{adjusted}.",
                 f"None of {counted(len(tests), 'test')} passes correction. The nearest: "
-                f"{words}, {detail}. That does not show the groups to be alike: the intervals "
+                f"{words}, by {detail}. That does not show the groups to be alike: the intervals "
                 "give the differences that remain possible.",
             )
         ]
     described = [_difference(row, findings) for _, row in found.head(_MOST_DIFFERENCES).iterrows()]
     return [
-        Statement(f"{words[0].upper()}{words[1:]}.", f"It does so {detail}{adjusted}.")
+        Statement(f"{words[0].upper()}{words[1:]}.", f"The effect is {detail}{adjusted}.")
         for words, detail in described
     ]
 
@@ -149,7 +149,7 @@ def _difference(row: pd.Series, findings: Findings) -> tuple[str, str]:
     low, high = sorted(np.sign(row["effect"]) * row[["ci_low", "ci_high"]].to_numpy(float))
     return (
         words,
-        f"by {number(abs(row['effect']))}{unit} in {model_name(model)} (95% interval "
+        f"{number(abs(row['effect']))}{unit} in {model_name(model)} (95% interval "
         f"{number(low)} to {number(high)}; {size} {abs(row['effect_size']):.2f}; "
         f"corrected p = {p_value(row['p_corrected'])}; {row['n']} people)",
     )

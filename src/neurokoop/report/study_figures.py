@@ -23,7 +23,9 @@ def features(findings: Findings) -> str:
         for model in (DATA, *findings.models)
         if _is_shown(findings, model, feature)
     ]
-    panels = [(model, feature, own) for model, feature, own in panels if own[feature].notna().any()]
+    panels = [
+        (model, feature, own) for model, feature, own in panels if _says_something(own[feature])
+    ]
     columns = 3 if len(panels) in (3, 5, 6, 9) else 4
     rows = -(-len(panels) // columns)
 
@@ -38,6 +40,8 @@ def features(findings: Findings) -> str:
                 level = 0.0
             if predictor := findings.settings.predictor:
                 plot.slopes(own, predictor, feature, by="_group", ax=ax)
+                if box := ax.get_legend():
+                    box.set_visible(place == 1)
             else:
                 plot.groups(own, feature, by="_group", null=level, ax=ax)
             ax.set_ylabel(feature_named(feature).label)
@@ -89,6 +93,10 @@ def memory(findings: Findings) -> str | None:
             plot.memory_kernel(rows, by="_group", ax=ax).set_title(model_name(model))
 
     return picture(draw, WIDTH if len(by_model) > 1 else 0.6 * WIDTH, 3.0)
+
+
+def _says_something(values: Any) -> bool:
+    return bool(values.notna().any() and (len(values) == 1 or values.abs().max() > 0))
 
 
 def _is_shown(findings: Findings, model: str, feature: str) -> bool:

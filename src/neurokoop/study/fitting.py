@@ -89,6 +89,7 @@ class _Work:
         whole = shared.load(scan)
         self.loaded, self.everything = whole.limited(scan.limits), whole.cleaned(self.study.clean)
         self.recording = self.loaded.cleaned(self.study.clean) if scan.limits else self.everything
+        self.train = self.loaded.training_samples(self.study.train) / len(self.loaded.recording)
         self.prefilter = find_prefilter(whole.recording, self.study.prefiltered)
         self.fitted = Fitted(
             prefiltered=self.prefilter.band, compared_samples=int(self.recording.valid.sum())
@@ -108,9 +109,7 @@ class _Work:
 
     @cached_property
     def parts(self) -> tuple[Recording, Recording]:
-        return split(
-            self.loaded.recording, self.study.train, self.study.clean, self.loaded.confounds
-        )
+        return split(self.loaded.recording, self.train, self.study.clean, self.loaded.confounds)
 
     def fit(self, name: str, path: Path) -> None:
         shared, fitted, recording = self.shared, self.fitted, self.recording
@@ -149,7 +148,7 @@ class _Work:
                         held_out.reach(history_needed(cohorts), study.horizon).max(initial=1)
                     )
                     or 1,
-                    train=study.train,
+                    train=self.train,
                     clean=study.clean,
                     confounds=self.loaded.confounds,
                     prefiltered=self.prefilter,
@@ -202,7 +201,9 @@ class _Work:
         return model
 
     def _dynamics(self, name: str, model: Model) -> dict[str, float]:
-        study, fitted, features = self.study, self.fitted, model_features(model)
+        study, fitted, cohort = self.study, self.fitted, self.shared.cohorts[name]
+        model = cohort.unshrunk(model, self.recording)
+        features = model_features(model)
         if study.window_s:
             windows = track(
                 study.models[name], self.recording, window_s=study.window_s, step_s=study.step_s
@@ -210,10 +211,11 @@ class _Work:
             fitted.windows[name] = windows
             features |= windows.filter(WINDOW_FEATURES).median().to_dict()
         elif study.pooling == "partial" and name == study.dynamic_models[0]:
-            features |= mode_features(self.shared.cohorts[name].modes_of(model))
+            features |= mode_features(cohort.modes_of(model))
         fitted.kernels[name] = model.kernel_norms
         if self.noise and (study.pooling != "none" or not study.models[name].costly):
-            null = self.shared.noise_cohorts[name].adapt(self.noise)
+            of_noise = self.shared.noise_cohorts[name]
+            null = of_noise.unshrunk(of_noise.adapt(self.noise), self.noise)
             fitted.null_features[name], fitted.null_kernels[name] = (
                 model_features(null),
                 null.kernel_norms,

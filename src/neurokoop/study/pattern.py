@@ -9,7 +9,7 @@ import numpy as np
 from ..data.recording import Recording
 from ..numerics.arrays import Bools
 
-_TYPICAL_WINDOW = 4
+TYPICAL_WINDOW = 4
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Pattern:
 
     @classmethod
     def of(cls, recording: Recording) -> Self:
-        amounts = int(recording.valid.sum()), len(recording.windows(_TYPICAL_WINDOW))
+        amounts = int(recording.valid.sum()), len(recording.windows(TYPICAL_WINDOW))
         return cls(np.packbits(recording.valid).tobytes(), recording.run_starts, amounts)
 
     def valid(self, count: int) -> Bools:

@@ -15,7 +15,7 @@ from ..io.events import read_events
 from ..io.labelled_table import read_table
 from ..preprocess.clean import Clean
 from ..preprocess.events import condition_rows, with_inputs
-from .pattern import Pattern, limited
+from .pattern import TYPICAL_WINDOW, Pattern, limited
 from .roster import Scan
 from .settings import Study
 
@@ -50,6 +50,13 @@ class Loaded(NamedTuple):
         return Loaded(
             recording, None if self.confounds is None else self.confounds[: len(recording)]
         )
+
+    def training_samples(self, train: float) -> int:
+        """How many hold that share of the usable windows; censoring may lie mostly at one end."""
+        starts = self.recording.windows(TYPICAL_WINDOW)
+        if not len(starts) or self.recording.valid.all():
+            return max(int(train * len(self.recording) + 1e-9), 1)
+        return max(int(starts[int(train * len(starts))]), 1)
 
     def cleaned(self, clean: Clean) -> Recording:
         with warnings.catch_warnings():

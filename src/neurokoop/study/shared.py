@@ -144,8 +144,8 @@ def to_sample(usable: list[Screened], study: Study) -> list[tuple[Scan, bool]]:
 def sampled(scan: Scan, shared: Shared, with_noise: bool) -> Sampled | None:
     """Only the part that is not scored, so that nothing shared has seen the rest."""
     study = shared.study
-    raw, confounds = shared.load(scan).limited(scan.limits)
-    cut, noise = max(int(study.train * len(raw) + 1e-9), 1), None
+    raw, confounds = loaded = shared.load(scan).limited(scan.limits)
+    cut, noise = loaded.training_samples(study.train), None
     first = Loaded(raw.crop(0, cut), None if confounds is None else confounds[:cut])
     try:
         if with_noise:

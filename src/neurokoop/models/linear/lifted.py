@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from ...data.layout import Layout
 from ...data.recording import Recording
 from ...data.windows import Windows
 from ...numerics.arrays import Floats, windows_at
+from ...numerics.basis import axes_of_gram
 from ...numerics.least_squares import solve_normal_equations
 from ...numerics.moments import Moments, lagged_moments
 from ...numerics.recurrence import roll
@@ -23,7 +24,7 @@ from .model import LinearModel
 from .snapshots import Reduced, Snapshots
 
 _VALUES_PER_BATCH = 2**19
-_LARGEST_RANK = 512
+_LARGEST_RANK, _SEEN_SHARE = 512, 0.99
 _EXACT, _SAFELY_RESOLVED = 1e-12, 1e-13
 
 
@@ -37,6 +38,11 @@ class LiftedModel(LinearModel):
     """Added to the decoded state."""
     turn: Floats | None = None
     """For a member of a cohort: the matrix from their channels to the group's."""
+
+    @cached_property
+    def readout_rank(self) -> int:
+        seen = self.readout.T @ self.covariance @ self.readout
+        return axes_of_gram(seen, None).rank_for_share(_SEEN_SHARE)
 
     def turned(self, turn: Turn, layout: Layout) -> Self:
         back: dict[str, Any] = {

@@ -47,6 +47,12 @@ class MemoryModel(LinearModel):
     def rank(self) -> int:
         return self.coordinates.observed
 
+    @property
+    def readout_rank(self) -> int:
+        return (
+            0 if self.estimator.resolved else max(self.estimator.components or [self.rank - 1]) + 1
+        )
+
     @cached_property
     def coordinates(self) -> Coordinates:
         size = self.layout.n_live if self.decoder is None else len(self.decoder)
