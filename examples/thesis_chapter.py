@@ -119,9 +119,8 @@ poolings = nk.fc_agreement({**cohorts, "Koopman, partial": nk.Cohort(MODELS["Koo
 held_out = poolings.query(
     "level == 'person' and part == 'held_out' and source == 'output' and model != 'data'"
 )
-print(
-    f"\nPooling, with the last 30% of each scan held out\n{held_out.groupby('model')[['r2', 'fc']].mean().round(3)}"
-)
+print("\nPooling, with the last 30% of each scan held out")
+print(held_out.groupby("model")[["r2", "fc"]].mean().round(3))
 
 models = nk.Cohort(MODELS["Koopman"]).fit(children)
 diagnosis = pd.read_csv(DATA / "adhd/phenotypic_training.csv").set_index("Subj")["DX"]
