@@ -31,6 +31,7 @@ MODEL_FEATURES = {
         "memory against the Markov term", "memory / Markov term", "", ("smaller", "larger")
     ),
     "skill_above_null": Feature("forecast skill above the null", "R² above the null"),
+    "fc_strength": Feature("the strength of connectivity", "root mean square FC"),
     "homotopic_fc": Feature("homotopic connectivity", "homotopic FC"),
 }
 """Of a model of a whole recording, by column name."""

@@ -18,12 +18,13 @@ from ..numerics.arrays import Floats, Ints, require_memory
 from ..numerics.moments import Moments
 from ..numerics.recurrence import eigenmodes
 from ..numerics.turn import Turn
-from ..progress import tracked
+from ..progress import listening, tracked
 from ..settings import Settings
 from .window_fits import WindowFits
 
 # A forecast this many times wider than the data and its own history has left their range.
 _RUNAWAY = 30
+_WINDOWS_PER_BATCH = 32
 
 
 class UnstableForecastWarning(UserWarning):
@@ -64,20 +65,27 @@ class Estimator(Settings, ABC):
     ) -> Iterator[tuple[Ints, WindowFits]]:
         """Fits to the ``span`` samples from each of ``firsts``: in batches, with their numbers.
 
-        It is a loop, unless the class can share the work. A window that cannot be fitted is
-        skipped, unless none can.
+        They go through ``fit_many``, unless the class can share moments. A window that cannot
+        be fitted is skipped, unless none can.
         """
+        if not self.dynamic:
+            raise ValueError(f"{self!r} has no dynamics to track")
         failures = []
-        for number, first in enumerate(firsts):
-            window = recording.crop(first, first + span)
+        pending = np.array_split(np.arange(len(firsts)), -(-len(firsts) // _WINDOWS_PER_BATCH))
+        while pending:
+            numbers = pending.pop(0)
+            windows = [recording.crop(first, first + span) for first in firsts[numbers]]
             try:
-                model = self.fit(window)
+                with listening(None):
+                    models = self.fit_many([(self, each) for each in windows])
             except ValueError as error:
-                failures.append(error)
+                if len(numbers) > 1:
+                    pending[:0] = np.array_split(numbers, len(numbers))
+                else:
+                    failures.append(error)
                 continue
-            if not isinstance(model, Model):
-                raise ValueError(f"{self!r} has no dynamics to track")
-            yield np.array([number]), model.window_fit(window)
+            for number, model, window in zip(numbers, models, windows, strict=True):
+                yield np.array([number]), model.window_fit(window)
         if len(failures) == len(firsts):
             raise failures[0]
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .. import progress
-from ..analysis.agreement import DATA, PARTS, Connectomes, agreement_rows, connectomes
+from ..analysis.agreement import DATA, PARTS, Connectomes, agreement_rows, connectomes, off_diagonal
 from ..analysis.connectivity import connectivity
 from ..analysis.evaluate import evaluate, history_needed, split
 from ..analysis.features import WINDOW_FEATURES, mode_features, model_features
@@ -69,7 +69,8 @@ def fit_scan(scan: Scan, shared: Shared, stem: Path, fingerprinted: bool) -> Fit
                 work.fitted.problems.append(f"left out of {name}: {error}")
         work.score()
         # A recording too short to be split or halved still has its features.
-        if work.models and shared.connected:
+        if work.models and shared.connected and work.recording.survey.live.sum() > 1:
+            work.describe_data()
             with suppress(ValueError):
                 work.compare_connectivity()
             with suppress(ValueError):
@@ -120,14 +121,21 @@ class _Work:
             saved = shared.cohorts[name].adapt(self.everything)
         features = self._dynamics(name, model) if isinstance(model, Model) else {}
         if shared.pairs is not None:
-            features["homotopic_fc"] = self._homotopic(
-                recording.replace(values=model.output(recording))
-            )
-            fitted.features.setdefault(DATA, {"homotopic_fc": self._homotopic(recording)})
+            output = connectivity(recording.replace(values=model.output(recording)))
+            features["homotopic_fc"] = homotopic_connectivity(output, shared.pairs)
         save(saved, path)
         self.models[name], fitted.features[name] = model, features
         if isinstance(saved, Model):
             fitted.modes[name] = saved.spectrum.to_frame()
+
+    def describe_data(self) -> None:
+        """Features that need no model, for those of the models to be read against."""
+        plain, pairs = connectivity(self.recording), self.shared.pairs
+        strength = np.sqrt(np.nanmean(plain.take(off_diagonal(len(plain), True)) ** 2))
+        features = {"fc_strength": float(strength)}
+        if pairs is not None:
+            features["homotopic_fc"] = homotopic_connectivity(plain, pairs)
+        self.fitted.features = {DATA: features, **self.fitted.features}
 
     def score(self) -> None:
         """Score as many models, as far ahead, as the held-out part allows."""
@@ -221,7 +229,3 @@ class _Work:
                 null.kernel_norms,
             )
         return features
-
-    def _homotopic(self, recording: Recording) -> float:
-        assert self.shared.pairs is not None
-        return homotopic_connectivity(connectivity(recording), self.shared.pairs)

@@ -135,7 +135,9 @@ def to_sample(usable: list[Screened], study: Study) -> list[tuple[Scan, bool]]:
     """Evenly chosen scans, as many as are cheap to hold, and whether each needs noise."""
     ordered = sorted(usable, key=lambda each: (str(each.scan.participant_id), each.scan.name))
     size = np.mean([each.counts["samples"] * each.counts["channels"] for each in ordered])
-    chosen = spread(ordered, int(np.clip(_SAMPLED_VALUES // size, 2, _SAMPLED_SCANS)))
+    # Training a network holds its data several times over.
+    values = _SAMPLED_VALUES // (2 if any(each.costly for each in study.models.values()) else 1)
+    chosen = spread(ordered, int(np.clip(values // size, 2, _SAMPLED_SCANS)))
     count = max(int(_NOISE_VALUES // size), 2) * (study.pooling != "none")
     noisy = spread(range(len(chosen)), count)
     return [(each.scan, at in noisy) for at, each in enumerate(chosen)]

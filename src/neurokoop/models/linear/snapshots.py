@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ...data.windows import Windows
-from ...numerics.arrays import Blocks, Floats, column_sums, unit_if_zero
+from ...numerics.arrays import Blocks, Floats, column_sums, require_memory, unit_if_zero
 from ...numerics.basis import axes_of_gram, is_accurate, principal_axes, refined_axes
 from ...numerics.least_squares import flat_windows, solve_normal_equations
 from ...numerics.moments import Moments, lagged_moments
@@ -109,6 +109,11 @@ class Snapshots:
         kept = [number for number in range(len(self.parts)) if number != without]
         count, width = sum(len(self.parts[each]) for each in kept), self.delays * self.features
         if count < width:
+            require_memory(
+                5.0 * count * width,
+                f"{count} states of {width} numbers",
+                "use fewer delays or features",
+            )
             states = np.concatenate([now for now, _ in self._pairs(kept)])
             weights = self._weights(states.mean(axis=0), (states**2).mean(axis=0))
             axes = principal_axes(lambda: [states * weights], states.shape, rank, self.center)
