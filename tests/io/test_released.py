@@ -21,7 +21,8 @@ def test_a_model_file_gives_its_recorded_output(path):
     model, history, expected = nk.load(path), np.array(recorded["history"]), recorded[path.stem]
     assert_allclose(model.decode(model.encode(history))[-1], expected["decoded"], atol=1e-9)
     if isinstance(model, nk.Model):
-        assert_allclose(model.forecast(history, 2), expected["forecast"], atol=1e-9)
+        inputs = np.ones((2, model.n_inputs)) if model.n_inputs else None
+        assert_allclose(model.forecast(history, 2, inputs), expected["forecast"], atol=1e-9)
         assert_allclose(
             model.spectrum.to_frame()["frequency_hz"], expected["frequency_hz"], atol=1e-7
         )

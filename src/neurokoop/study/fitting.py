@@ -184,7 +184,10 @@ class _Work:
 
     def fingerprints(self) -> list[Fingerprints]:
         name = self.study.dynamic_models[0]
-        if name not in self.models:
+        # Halves would take two more trainings of a network that is not pooled.
+        if name not in self.models or (
+            self.study.models[name].costly and self.study.pooling == "none"
+        ):
             return []
         adapt = self.shared.cohorts[name].adapt
         parts = [fingerprints(adapt(half), half) for half in halves(self.recording)]

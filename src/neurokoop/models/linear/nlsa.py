@@ -1,5 +1,6 @@
 """Nonlinear Laplacian spectral analysis."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar
@@ -23,6 +24,7 @@ _NEIGHBORS_SHARE, _FEWEST_NEIGHBORS = 0.04, 8
 _BASIS_PER_MODE, _SMALLEST_BASIS = 3, 30
 # Enough to part modes of one frequency by their smoothness, and too little to move any.
 _DAMPING = 1e-3
+_DISCONNECTED = 1 - 1e-9
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -94,6 +96,12 @@ class NLSA(OneStepEstimator):
         strengths, extension = kernel_eigenvectors(kernel, basis)
         if not len(strengths):
             raise ValueError("the windows are all alike to the kernel: use fewer neighbors")
+        if strengths[0] > _DISCONNECTED:
+            warnings.warn(
+                f"with neighbors={neighbors} the kernel leaves the windows in separate pieces, "
+                "whose modes mean little: use more neighbors",
+                stacklevel=3,
+            )
 
         functions = kernel @ extension
         newest = np.concatenate(list(states.shifted(self.delays - 1).first_samples(cloud.offset)))

@@ -62,8 +62,9 @@ def _choose(
     if fade == "auto" and estimator.history_length == 1:
         fade = 0.0
     equalize = estimator.equalize
+    longest = max(sets, key=len)
     if equalize is None:
-        equalize = rank is None or (rank == "auto" and estimator.cloud(sets[0], False).mixed_units)
+        equalize = bool(len(longest)) and estimator.cloud(longest, False).needs_equalizing(rank)
 
     remainder = estimator.remainder
     if remainder is None:
@@ -80,7 +81,7 @@ def _choose(
         most = min(most, most_rank or most)
         choice = _search(folds, choice, most, may_use_channels=not cohort, fading=bool(remainder))
     else:
-        choice = _without_held_out_data(estimator, sets[0], choice)
+        choice = _without_held_out_data(estimator, longest, choice)
     if remainder == "auto":
         remainder = _remainder_decay(folds, choice.rank if rank == "auto" else LARGEST_STATE)
     changes = {**choice._asdict(), "equalize": equalize, "remainder": remainder}
