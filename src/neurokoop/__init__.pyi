@@ -29,10 +29,10 @@ from .io.model_file import save as save
 from .io.read import read as read
 from .io.regions import read_regions as read_regions
 from .io.regions import regions_by_channel as regions_by_channel
-from .models.base import Estimator as Estimator
 from .models.base import Model as Model
 from .models.base import UnstableForecastWarning as UnstableForecastWarning
 from .models.cohort import Cohort as Cohort
+from .models.estimator import Estimator as Estimator
 from .models.lifts import Polynomial as Polynomial
 from .models.lifts import RadialBasis as RadialBasis
 from .models.linear.dmd import DMD as DMD

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .deep.estimators import Autoencoder, KoopmanAutoencoder, NeuralFlow
-from .models.base import Estimator
+from .models.estimator import Estimator
 from .models.linear.dmd import DMD
 from .models.linear.edmd import EDMD
 from .models.linear.hankel import HAVOK, HankelDMD

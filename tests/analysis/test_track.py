@@ -6,7 +6,7 @@ from scipy.signal import freqz, lfilter
 
 import neurokoop as nk
 from neurokoop import Recording
-from neurokoop.models.base import Estimator
+from neurokoop.models.estimator import Estimator
 
 TEXTBOOK = {"rank": None, "shrink": 0}
 

@@ -257,3 +257,15 @@ def test_differences_between_people_can_be_measured_without_shrinkage(estimator)
     own = [models.unshrunk(models[name], each).spectrum for name, each in people.items()]
     assert np.ptp(shrunk) < 0.02 * np.ptp(truth)
     assert_allclose([np.angle(each.eigenvalues[0]) for each in own], truth, atol=0.015)
+
+
+def test_a_person_in_tiny_units_or_a_newcomer_with_an_offset_keeps_their_own_mean():
+    fresh, estimator = person(0, seed=1), nk.DMD(rank=4)
+    models = nk.Cohort(estimator).fit(PEOPLE)
+    usual = error(models["p0"], fresh)
+    tiny = nk.Cohort(estimator).fit({**PEOPLE, "p0": Recording(PEOPLE["p0"].values * 1e-4, DT)})
+    assert error(tiny["p0"], Recording(fresh.values * 1e-4, DT)) == pytest.approx(
+        usual * 1e-8, rel=0.05
+    )
+    raised = models.adapt(Recording(PEOPLE["p0"].values + 1e4, DT))
+    assert error(raised, Recording(fresh.values + 1e4, DT)) == pytest.approx(usual, rel=0.05)

@@ -10,8 +10,9 @@ import pandas as pd
 
 from ..data.layout import Layout, as_recordings
 from ..data.recording import Recording
-from ..models.base import Embedding, Estimator, Model
+from ..models.base import Embedding, Model
 from ..models.cohort import Cohort
+from ..models.estimator import Estimator
 from ..numerics.arrays import Floats, Ints, unit_if_zero, windows_at
 from ..preprocess.clean import Clean
 from ..progress import tracked

@@ -10,8 +10,9 @@ import pandas as pd
 from ..data.layout import Layout, as_recordings
 from ..data.recording import Recording, listed, real_array
 from ..data.windows import Windows
-from ..models.base import Estimator, checked_count
+from ..models.base import checked_count
 from ..models.cohort import CohortModels
+from ..models.estimator import Estimator
 from ..numerics.arrays import Floats, Ints
 from ..preprocess.clean import Band, Clean
 from .baselines import BASELINES, baselines

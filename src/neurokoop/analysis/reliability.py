@@ -9,7 +9,8 @@ import pandas as pd
 from ..data.layout import Data, as_recordings
 from ..data.recording import Recording
 from ..data.windows import Windows
-from ..models.base import Estimator, Model, checked_count
+from ..models.base import Model, checked_count
+from ..models.estimator import Estimator
 from ..numerics.least_squares import solve_normal_equations
 from ..numerics.moments import lagged_moments
 

@@ -9,7 +9,8 @@ import pandas as pd
 
 from ..data.layout import Data, Layout, as_recordings
 from ..data.recording import Recording
-from ..models.base import Embedding, Estimator, Model, checked_count
+from ..models.base import Embedding, Model, checked_count
+from ..models.estimator import Estimator
 from ..preprocess.clean import Clean
 from .agreement import CONNECTED, DATA, GroupMean, agreement
 from .baselines import mean_forecast

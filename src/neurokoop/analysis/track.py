@@ -5,7 +5,7 @@ import pandas as pd
 
 from ..data.layout import Layout, as_recordings
 from ..data.recording import Recording
-from ..models.base import Estimator
+from ..models.estimator import Estimator
 from ..models.window_fits import WindowFits
 from ..numerics.arrays import Floats, Ints
 from ..preprocess.events import condition_rows

@@ -11,8 +11,8 @@ from pydantic import BeforeValidator, NonNegativeInt, PositiveFloat
 from ..atomic import PathLike
 from ..data.layout import Data, Layout, as_recordings
 from ..data.recording import Recording
-from ..models.base import Estimator
 from ..models.coordinates import Count, Whole
+from ..models.estimator import Estimator
 from ..numerics.arrays import require_memory, windows_at
 from .initial_weights import Widths, initial_weights
 from .linear_start import LinearStart, linear_start

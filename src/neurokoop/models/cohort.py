@@ -13,8 +13,11 @@ from ..data.recording import Recording
 from ..numerics.arrays import Ints
 from ..settings import Settings
 from .aligned_modes import GroupModes, merged
-from .base import Embedding, Estimator, Model
-from .partial_pooling import Amounts, Level, Prior
+from .base import Embedding, Model
+from .estimator import Estimator
+from .levelling import Level
+from .partial_pooling import Prior
+from .pooling_amounts import Amounts
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,8 +9,9 @@ from ..data.recording import Recording
 from ..data.windows import Windows
 from ..numerics.arrays import Floats
 from ..numerics.turn import Turn
-from .base import DirectEstimator, Embedding
+from .base import Embedding
 from .coordinates import Cloud, Rank
+from .estimator import DirectEstimator
 from .linear.dmd import DMD
 
 

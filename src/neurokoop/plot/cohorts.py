@@ -38,7 +38,9 @@ def fc_agreement(
     ax.plot(group["model"].map(places), group[measure], "k_", markersize=22, markeredgewidth=1.6)
     if part == "held_out" and len(own := people.loc[people["model"] == "data", measure].dropna()):
         ax.axhline(own.median(), color=GREY, linestyle="--", linewidth=1)
-    ax.set_xticks(range(len(names)), names, parse_math=False, rotation=25 * (len(names) > 2))
+    ax.set_xticks(
+        range(len(names)), names, parse_math=False, rotation=35, ha="right", rotation_mode="anchor"
+    )
     ax.set(xlim=(-0.6, max(len(names), 1) - 0.4), ylabel="agreement with the data")
     legend(ax, handles)
     return ax

@@ -64,7 +64,9 @@ def methods(findings: Findings) -> str:
     study, included = findings.settings, findings.included
     steps = cleaning_words(study.clean)
     models = [
-        f"{model_name(name)} ({settings_words(study.models[name])})" for name in findings.models
+        f"{model_name(name)} ({settings_words(study.models[name])})"
+        for name in study.models
+        if name in set(findings.features["model"])
     ]
     sentences = [
         f"We analysed {counted(len(included), 'recording')} from "

@@ -19,8 +19,8 @@ from ..atomic import PathLike
 from ..catalog import estimator_kind, estimators_sharing
 from ..io.delimited import read_text
 from ..io.read import Reading
-from ..models.base import Estimator
 from ..models.cohort import Pooling
+from ..models.estimator import Estimator
 from ..preprocess.clean import Band, Clean
 from ..settings import Settings
 

@@ -16,8 +16,8 @@ from ..analysis.track import settled_for_windows
 from ..data.layout import Layout
 from ..data.recording import Recording, matching_columns
 from ..io.regions import read_regions, regions_by_channel
-from ..models.base import Estimator
 from ..models.cohort import MOST_COMPONENTS, Cohort, CohortModels, spread
+from ..models.estimator import Estimator
 from ..models.linear.lifted import LiftedEstimator
 from ..models.pca import PCA
 from ..numerics.arrays import Ints

@@ -14,8 +14,8 @@ from ...data.windows import Windows
 from ...numerics import least_squares
 from ...numerics.arrays import Blocks, Floats, Ints
 from ...numerics.moments import Moments, lagged_moments
-from ..base import DirectEstimator
 from ..coordinates import Cloud, Coordinates, Rank
+from ..estimator import DirectEstimator
 from ..window_fits import WindowFits
 from . import tuning
 from .model import LinearModel

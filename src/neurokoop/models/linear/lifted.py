@@ -17,8 +17,8 @@ from ...numerics.least_squares import solve_normal_equations
 from ...numerics.moments import Moments, lagged_moments
 from ...numerics.recurrence import roll
 from ...numerics.turn import Turn
-from ..base import DirectEstimator
 from ..coordinates import Cloud, Count, Share
+from ..estimator import DirectEstimator
 from . import folds, search
 from .model import LinearModel
 from .snapshots import Reduced, Snapshots
