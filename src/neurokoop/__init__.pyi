@@ -15,6 +15,7 @@ from .analysis.reliability import mode_reliability as mode_reliability
 from .analysis.reliability import timescale_by_lag as timescale_by_lag
 from .analysis.sweep import sweep as sweep
 from .analysis.track import track as track
+from .analysis.transformer import DynamicsFeatures as DynamicsFeatures
 from .analysis.uncertainty import forecast_interval as forecast_interval
 from .analysis.uncertainty import mode_intervals as mode_intervals
 from .analysis.uncertainty import surrogates as surrogates

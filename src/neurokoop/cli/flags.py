@@ -31,6 +31,9 @@ _TYPES: dict[str, Any] = {
     "motion": str,
     "pooling": str,
     "resolved": list[str],
+    "channels": list[str],
+    "atlas": Path,
+    "mask": Path,
 }
 
 

@@ -46,7 +46,7 @@ def inspect(file: Path, /, *, reading: ReadingFlags = None) -> None:
     Parameters
     ----------
     file
-        Delimited text, .npy or .mat.
+        A table, an array, an image or an EEG file.
     """
     from ..analysis.prefilter import find_prefilter
 

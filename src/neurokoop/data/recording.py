@@ -263,6 +263,18 @@ def matching_columns(
     return slice(None)
 
 
+def channel_numbers(
+    keys: Sequence[int | str], names: Sequence[str] | None, count: int, setting: str
+) -> list[int]:
+    """Text is a name if a channel has it, and else may be an index as typed in a flag."""
+    numbers: dict[int | str, int] = {key: at for at in range(count) for key in (at, str(at))}
+    numbers |= {name: at for at, name in enumerate(names or ())}
+    if unknown := [each for each in keys if each not in numbers]:
+        known = listed(names, 30) if names else f"0 to {count - 1}"
+        raise ValueError(f"{setting} names {listed(unknown)}, and the channels are {known}")
+    return [numbers[each] for each in keys]
+
+
 def listed(items: Sequence[Any], most: int = 8) -> str:
     """A short list for a message."""
     shown = ", ".join(str(item) for item in items[:most]) or "none"

@@ -1,53 +1,63 @@
-"""Arrays from NumPy's and MATLAB's files."""
+"""Arrays from NumPy's and HDF5's files."""
 
-from collections.abc import Iterator, Mapping
+import math
+import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from ..data.recording import listed
-from .series import Series
-
-_MAPPED_BYTES = 2**28
+from ..numerics.arrays import require_memory
+from .series import LOADED_BYTES, Series, as_format, chosen
 
 
 def read_npy(path: Path) -> Series:
-    """A large file stays on disk. Mapping also refuses a header that claims more than is there."""
-    try:
+    """Mapping also refuses a header that claims more than is there."""
+    with as_format("an array of numbers"):
         mapped = np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, EOFError, OverflowError) as error:
-        raise ValueError(f"it is damaged, or is not an array of numbers ({error})") from None
-    return Series(mapped if mapped.nbytes > _MAPPED_BYTES else np.array(mapped))
+    return Series(mapped if mapped.nbytes > LOADED_BYTES else np.array(mapped))
 
 
-def read_mat(path: Path, variable: str | None) -> Series:
-    from pymatreader import read_mat
+def read_npz(path: Path, variable: str | None) -> Series:
+    """NumPy allocates whatever a header claims, so the headers are read first."""
+    found = {}
+    with as_format("an archive of arrays"), zipfile.ZipFile(path) as archive:
+        for name in (each for each in archive.namelist() if each.endswith(".npy")):
+            with archive.open(name) as stream:
+                first_version = np.lib.format.read_magic(stream) == (1, 0)
+                header = (
+                    np.lib.format.read_array_header_1_0
+                    if first_version
+                    else np.lib.format.read_array_header_2_0
+                )
+                shape, _, dtype = header(stream)
+            if is_series(shape, dtype):
+                found[name.removesuffix(".npy")] = SimpleNamespace(shape=shape, member=name)
+    array = chosen(found, variable)
+    require_memory(math.prod(array.shape), f"its array of shape {array.shape}", "save it as .npy")
+    with as_format("an archive of arrays"), np.load(path, allow_pickle=False) as archive:
+        return Series(archive[array.member])
 
-    try:
-        contents = read_mat(path)
-    except MemoryError:
-        raise
-    except Exception as error:  # SciPy and HDF5 raise a dozen kinds for a damaged file.
-        raise ValueError(f"it is damaged, or is not a MATLAB file ({error})") from None
-    return Series(_chosen(dict(_numeric_arrays(contents)), variable))
+
+def read_hdf5(path: Path, variable: str | None) -> Series:
+    import h5py
+
+    found = {}
+
+    def visit(name: str, item: Any) -> None:
+        if isinstance(item, h5py.Dataset) and is_series(item.shape or (), item.dtype):
+            found[name.replace("/", ".")] = item
+
+    with as_format("an HDF5 file"):
+        file = h5py.File(path, "r")
+        file.visititems(visit)
+    with file:
+        dataset = chosen(found, variable)
+        require_memory(dataset.size, f"its array of shape {dataset.shape}", "save it as .npy")
+        with as_format("an HDF5 file"):
+            return Series(dataset[()])
 
 
-def _numeric_arrays(contents: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in contents.items():
-        if isinstance(value, Mapping):
-            yield from _numeric_arrays(value, f"{prefix}{name}.")
-        elif isinstance(value, np.ndarray) and value.dtype.kind in "biufc" and value.size > 1:
-            yield prefix + name, value
-
-
-def _chosen(arrays: dict[str, Any], variable: str | None) -> Any:
-    if variable in arrays:
-        return arrays[variable]
-    if variable is None and len(arrays) == 1:
-        return next(iter(arrays.values()))
-    candidates = [f"{name} ({' x '.join(map(str, each.shape))})" for name, each in arrays.items()]
-    if not candidates:
-        raise ValueError("it holds no numeric array")
-    problem = "it holds several arrays" if variable is None else f"it has no array {variable!r}"
-    raise ValueError(f"{problem}: choose with variable= (--variable) from {listed(candidates, 20)}")
+def is_series(shape: tuple[int, ...], dtype: Any) -> bool:
+    return dtype.kind in "biufc" and math.prod(shape) > 1

@@ -13,6 +13,7 @@ import charset_normalizer
 import pandas as pd
 
 from ..atomic import PathLike, replacing
+from .series import as_format, chosen
 
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
 MISSING = (
@@ -47,8 +48,9 @@ class Delimited:
     """The comment just above the table, where some programs put the header."""
 
     @classmethod
-    def read(cls, path: Path) -> "Delimited":
-        text = read_text(path).replace("\N{MINUS SIGN}", "-")
+    def read(cls, path: Path, sheet: str | None = None) -> "Delimited":
+        text = _sheet_as_text(path, sheet) if path.suffix.lower() == ".xlsx" else read_text(path)
+        text = text.replace("\N{MINUS SIGN}", "-")
         lines: list[str] = []
         comment = ""
         for line in text.replace("\r", "\n").split("\n"):
@@ -125,6 +127,17 @@ def write_table(table: pd.DataFrame, path: PathLike) -> None:
             index=False,
             na_rep="n/a",
         )
+
+
+def _sheet_as_text(path: Path, name: str | None) -> str:
+    with as_format("a workbook"):
+        sheets = pd.read_excel(
+            path, None, header=None, dtype=object, engine="openpyxl", keep_default_na=False
+        )
+    sheet = chosen({title: each for title, each in sheets.items() if each.size}, name, "sheet")
+    # A table need not start in the first column.
+    sheet = sheet.loc[:, (sheet != "").any().cummax()].replace(r"\s+", " ", regex=True)
+    return str(sheet.to_csv(sep="\t", header=False, index=False))
 
 
 def _cells(line: str, separator: str) -> list[str]:

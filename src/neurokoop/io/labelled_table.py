@@ -25,8 +25,8 @@ _TIME_AXIS_BY_SUFFIX = {".1d": 0, ".netts": 1}
 _FEWEST_TO_COUNT = 4
 
 
-def read_table(path: Path, time_axis: int | None) -> Series:
-    text = Delimited.read(path)
+def read_table(path: Path, time_axis: int | None, sheet: str | None = None) -> Series:
+    text = Delimited.read(path, sheet)
     header = text.cells(text.lines[0])
     named = _names_columns(header, text.decimal)
     if named and len(text.lines) == 1:

@@ -3,20 +3,20 @@
 import math
 import os
 import zlib
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import PositiveInt, field_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
-from ..data.recording import Recording, checked_time_step
+from ..data.recording import Recording, channel_numbers, checked_time_step
 from ..numerics.arrays import Floats, Ints
-from ..settings import Settings
-from . import arrays
+from ..settings import Settings, one_or_more
+from . import formats
 from .series import Series
 from .zeroed_frames import zeroed_frames
 
-_TEXT = (".csv", ".tsv", ".txt", ".1d", ".netts", ".dat", ".tab", "")
 # Times are often rounded when written.
 _SAME_STEP, _JITTER = 1e-3, 0.3
 
@@ -25,13 +25,29 @@ class Reading(Settings):
     """What a file does not say of itself."""
 
     dt: float | None = None
-    """Seconds between samples, unless the file has a time column."""
+    """Seconds between samples, unless the file has a header, a sidecar or a time column."""
     variable: str | None = None
-    """Which array of a .mat file; a nested field by its dotted name."""
+    """Which array, sheet or time series of a file that has several; a nested one by its dotted
+    name."""
     time_axis: Literal[0, 1] | None = None
     """0 if time runs down the rows, 1 if along them. Needed for a bare matrix."""
     run_length: PositiveInt | None = None
     """Samples in each run, if the file holds several end to end."""
+    channels: (
+        Annotated[tuple[NonNegativeInt | str, ...], one_or_more, Field(min_length=1)] | None
+    ) = None
+    """The channels to keep, in this order: by name, or by index from 0."""
+    atlas: Any = None
+    """For an image: a volume or surface of labels, whose regions' means become the channels."""
+    mask: Any = None
+    """For a NIfTI image: a volume that is not zero in the voxels to use."""
+    override_dt: bool = False
+    """Whether dt is right even if the file says otherwise."""
+
+    @field_validator("atlas", "mask")
+    @classmethod
+    def _make_absolute(cls, image: Any) -> Any:
+        return Path(image).absolute() if isinstance(image, str | os.PathLike) else image
 
     @field_validator("dt")
     @classmethod
@@ -40,45 +56,22 @@ class Reading(Settings):
 
     def read(self, source: Any) -> Recording:
         if not isinstance(source, str | os.PathLike):
-            return self._recording(self._from_object(source))
+            return self._recording(formats.series_in_object(source, self), None)
         path = Path(source)
-        if not path.is_file():
+        if not (path.is_file() or (path.is_dir() and formats.suffix_of(path) in formats.FOLDERS)):
             kind = IsADirectoryError if path.is_dir() else FileNotFoundError
             raise kind(f"{path}: {'this is a folder' if path.is_dir() else 'no such file'}")
         try:
-            return self._recording(self._from_file(path))
+            series = formats.series_in_file(path, self)
+            return self._recording(series, formats.sidecar_time_step(path))
         except (ValueError, EOFError, zlib.error) as error:
             raise ValueError(f"{path}: {error}") from None
 
-    def _from_object(self, source: Any) -> Series:
-        if isinstance(source, np.ndarray):
-            return Series(source)
-        import pandas as pd
-
-        from .labelled_table import read_frame
-
-        if not isinstance(source, pd.DataFrame):
-            raise ValueError(f"read takes a path or a DataFrame, not {type(source).__name__}")
-        return read_frame(source, self.time_axis)
-
-    def _from_file(self, path: Path) -> Series:
-        suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-        if suffix == ".mat":
-            return arrays.read_mat(path, self.variable)
-        if suffix == ".npy":
-            return arrays.read_npy(path)
-        if suffix not in _TEXT:
-            known = ", ".join([*_TEXT[:-1], ".npy", ".mat"])
-            raise ValueError(f"{suffix} is not a format that neurokoop reads: use one of {known}")
-        from .labelled_table import read_table
-
-        return read_table(path, self.time_axis)
-
-    def _recording(self, series: Series) -> Recording:
-        values = self._time_first(series)
-        dt, run_starts = self.dt, np.zeros(1, np.intp)
+    def _recording(self, series: Series, sidecar: float | None) -> Recording:
+        values, stated = self._time_first(series), {"header": series.dt, "sidecar": sidecar}
+        run_starts = np.array(series.run_starts, np.intp)
         if series.times is not None and len(series.times) > 1:
-            dt, run_starts = _time_step_and_runs(series.times, dt)
+            stated["time column"], run_starts = _time_step_and_runs(series.times)
         if self.run_length:
             if len(values) % self.run_length:
                 raise ValueError(
@@ -87,15 +80,39 @@ class Reading(Settings):
                 )
             run_starts = np.union1d(run_starts, np.arange(0, len(values), self.run_length))
         recording = Recording(
-            values, dt, channels=series.channels, run_starts=run_starts, notes=series.notes
+            values,
+            self._time_step({source: dt for source, dt in stated.items() if dt}),
+            channels=series.channels,
+            valid=series.valid,
+            run_starts=run_starts,
+            positions=series.positions,
+            notes=series.notes,
         )
-        if not (zeroed := zeroed_frames(recording)).any():
+        if self.channels:
+            recording = _selected(recording, self.channels)
+        if series.valid is not None or not (zeroed := zeroed_frames(recording)).any():
             return recording
         note = f"{zeroed.sum()} frames are zero in every channel, and count as censored"
         return recording.replace(valid=~zeroed, notes=(*recording.notes, note))
 
+    def _time_step(self, stated: dict[str, float]) -> float | None:
+        if self.override_dt or not stated:
+            return self.dt
+        first, dt = ("", self.dt) if self.dt else next(iter(stated.items()))
+        for source, other in stated.items():
+            if not math.isclose(dt, other, rel_tol=_SAME_STEP):
+                ours = f"its {first}, with {dt:g} s," if first else f"dt={dt:g} s"
+                remedy = "give dt" if first else "leave dt out; or, if the file is wrong, keep it"
+                raise ValueError(
+                    f"{ours} contradicts its {source}, whose step is {other:g} s: {remedy} and add "
+                    "override_dt=True (--override-dt)"
+                )
+        return dt
+
     def _time_first(self, series: Series) -> Any:
         values = series.values
+        if series.time_axis == 0 and len(values.shape) == 2:
+            return values
         if values.ndim > 2:
             values = values.squeeze()
         if values.ndim > 2:
@@ -123,8 +140,12 @@ def read(
     variable: str | None = None,
     time_axis: Literal[0, 1] | None = None,
     run_length: int | None = None,
+    channels: Any = None,
+    atlas: Any = None,
+    mask: Any = None,
+    override_dt: bool = False,
 ) -> Recording:
-    """Read delimited text, ``.npy``, ``.mat`` or a DataFrame.
+    """Read a table, an array, an image or an EEG file; or an object of pandas, MNE or nibabel.
 
     Nothing is guessed: where a file does not settle its time step or its orientation, the error
     says which argument to give. ``Recording.notes`` lists what was understood along the way.
@@ -132,20 +153,56 @@ def read(
     Parameters
     ----------
     dt
-        Seconds between samples, unless there is a time column.
+        Seconds between samples, unless there is a header, a sidecar or a time column.
     variable
-        Which array of a ``.mat`` file, if it has several; a nested field by its dotted name.
+        Which array, sheet or time series, if there are several; a nested one by its dotted name.
     time_axis
         0 if time runs down the rows, 1 if along them.
     run_length
         Samples in each run, if there are several end to end.
+    channels
+        Those to keep, in this order: by name, or by index from 0.
+    atlas, mask
+        For an image: labels whose regions' means become the channels, or the voxels to use.
+    override_dt
+        Whether ``dt`` is right even if the file says otherwise.
     """
-    return Reading(dt=dt, variable=variable, time_axis=time_axis, run_length=run_length).read(
-        source
+    images: dict[str, Any] = {"atlas": atlas, "mask": mask, "override_dt": override_dt}
+    layout: dict[str, Any] = {
+        "time_axis": time_axis,
+        "run_length": run_length,
+        "channels": channels,
+    }
+    return Reading(dt=dt, variable=variable, **layout, **images).read(source)
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """Some channels of a recording that stays on disk."""
+
+    recording: Recording
+    columns: list[int]
+    dtype = np.dtype(float)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.recording), len(self.columns)
+
+    def __getitem__(self, rows: Any) -> Floats:
+        return self.recording.read(rows)[:, self.columns]
+
+
+def _selected(recording: Recording, keys: tuple[int | str, ...]) -> Recording:
+    columns = channel_numbers(keys, recording.channels, recording.n_channels, "channels")
+    view = _Columns(recording, columns)
+    return recording.replace(
+        values=view[:] if type(recording.values) is np.ndarray else view,
+        channels=recording.channels and [recording.channels[at] for at in columns],
+        positions=None if recording.positions is None else recording.positions[columns],
     )
 
 
-def _time_step_and_runs(times: Floats, given: float | None) -> tuple[float, Ints]:
+def _time_step_and_runs(times: Floats) -> tuple[float, Ints]:
     """Where time jumps or starts again, a new run begins."""
     steps = np.diff(times)
     if not np.isfinite(steps).all():
@@ -155,9 +212,4 @@ def _time_step_and_runs(times: Floats, given: float | None) -> tuple[float, Ints
     if regular.mean() < 0.5 or ((steps >= 0) & (steps < typical) & ~regular).any():
         raise ValueError("its time column is not evenly spaced: resample the series first")
     dt = float(f"{steps[regular].mean():.10g}")
-    if given is not None and not math.isclose(given, dt, rel_tol=_SAME_STEP):
-        raise ValueError(
-            f"dt={given:g} s contradicts its time column, whose step is {dt:g} s: leave dt out, "
-            "or call the column 'frame' if it only counts samples"
-        )
-    return given or dt, np.append(0, np.flatnonzero(~regular) + 1)
+    return dt, np.append(0, np.flatnonzero(~regular) + 1)

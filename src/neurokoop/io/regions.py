@@ -3,12 +3,14 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..atomic import PathLike
 from ..data.recording import listed
+from .series import as_format
 from .text_table import as_labels, as_numbers_or_labels, first_column, read_text_table
 
 _AXES = [[form.format(axis) for axis in "xyz"] for form in ("{}", "mni_{}", "{}_mni", "{}.mni")]
@@ -25,7 +27,10 @@ def read_regions(path: PathLike) -> pd.DataFrame:
     """
     path = Path(path)
     if path.name.lower().endswith((".nii", ".nii.gz")):
-        return _from_atlas(path)
+        try:
+            return regions_of_atlas(path)
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None
     table = read_text_table(path)
     values = table.apply(as_numbers_or_labels, decimal=table.attrs["decimal"])
     numeric, text = (
@@ -72,19 +77,36 @@ def regions_by_channel(
     return regions.reset_index(drop=True)
 
 
-def _from_atlas(path: Path) -> pd.DataFrame:
+def loaded_image(source: Any) -> Any:
+    """One of nibabel's images, given it or its path."""
+    import nibabel
+
+    if not isinstance(source, str | Path):
+        return source
+    with as_format(f"an image: {Path(source).name}"):
+        # Otherwise each piece of a compressed file would be unpacked from its start.
+        volume = str(source).lower().endswith(".nii.gz")
+        return nibabel.load(source, **{"keep_file_open": True} if volume else {})
+
+
+def atlas_labels(atlas: Any) -> Any:
+    """A NIfTI atlas, as one volume of whole numbers."""
+    import nibabel
+
+    image = loaded_image(atlas)
+    labels = np.nan_to_num(image.get_fdata()) if hasattr(image, "affine") else np.zeros(0)
+    labels = labels[..., 0] if labels.shape[3:] == (1,) else labels
+    if labels.ndim != 3 or not np.allclose(labels, labels.round(), atol=1e-3) or not labels.any():
+        raise ValueError("the atlas must be one NIfTI volume of whole-number labels")
+    return nibabel.Nifti1Image(labels.round().astype(np.int32), image.affine)
+
+
+def regions_of_atlas(atlas: Any) -> pd.DataFrame:
     import nibabel
     from scipy.ndimage import center_of_mass
 
-    try:
-        image = nibabel.squeeze_image(nibabel.load(path))
-        labels = image.get_fdata()
-    except (nibabel.filebasedimages.ImageFileError, EOFError) as error:
-        raise ValueError(f"{path} is damaged, or is not a NIfTI image: {error}") from None
-    labels = np.nan_to_num(labels)
-    if labels.ndim != 3 or not np.allclose(labels, labels.round(), atol=1e-3) or not labels.any():
-        raise ValueError(f"{path} is not an atlas: that is one volume of whole-number labels")
-    labels = labels.round().astype(int)
+    image = atlas_labels(atlas)
+    labels = np.asarray(image.dataobj)
     numbers = np.unique(labels[labels > 0])
     centres = nibabel.affines.apply_affine(
         image.affine, center_of_mass(labels > 0, labels, numbers)

@@ -34,6 +34,8 @@ class Screened:
     channels: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
     live: Any = None
+    positions: Any = None
+    """Of regions, if the file or its atlas gives them."""
     pattern: Pattern = field(default_factory=Pattern)
 
 
@@ -108,7 +110,14 @@ def screen(scan: Scan, study: Study) -> Screened:
     # Patterns apply before cleaning, and so count the samples as they are in the file.
     pattern = Pattern.of(loaded.recording if study.clean.resample_hz else recording)
     return Screened(
-        scan, reason, counts, recording.channels, recording.notes, recording.survey.live, pattern
+        scan,
+        reason,
+        counts,
+        recording.channels,
+        recording.notes,
+        recording.survey.live,
+        recording.positions if recording.channels else None,
+        pattern,
     )
 
 

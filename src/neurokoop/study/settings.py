@@ -153,6 +153,8 @@ class Study(Settings):
                 table["files"] = [path.parent / str(each) for each in files]
             for name in {"participants", "events", "regions"} & table.keys():
                 table[name] = path.parent / str(table[name])
+            for name in {"atlas", "mask"} & set(table.get("reading", ())):
+                table["reading"][name] = path.parent / str(table["reading"][name])
             return cls(**table)
         except (ValueError, TypeError) as error:
             raise ValueError(f"{path}: {error}") from None

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from .. import progress
 from ..analysis.agreement import CONNECTED
@@ -70,6 +71,14 @@ class Shared:
         if not live.any():
             raise ValueError("no channel is live in every recording: use --pooling none")
         regions, by_side = None, names
+        if (
+            not study.regions
+            and (
+                places := next((each.positions for each in usable if each.channels == names), None)
+            )
+            is not None
+        ):
+            by_side = regions = pd.DataFrame(places, columns=list("xyz"))
         if study.regions:
             table = read_regions(study.regions)
             try:

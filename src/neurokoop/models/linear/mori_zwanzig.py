@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from ...data.layout import Layout
-from ...data.recording import Recording, listed
+from ...data.recording import Recording, channel_numbers, listed
 from ...data.windows import Windows
 from ...numerics.arrays import Floats
 from ...numerics.recurrence import spectral_radius
@@ -87,16 +87,8 @@ class MoriZwanzig(ShrunkEstimator):
     def _narrowed(self, layout: Layout) -> Layout:
         if self.resolved is None:
             return layout
-        # Text is a name if a channel has it, and else may be an index as typed in a flag.
-        numbers: dict[int | str, int] = {
-            key: number for number in range(len(layout.live)) for key in (number, str(number))
-        }
-        numbers |= {name: number for number, name in enumerate(layout.labels())}
-        if unknown := [each for each in self.resolved if each not in numbers]:
-            raise ValueError(
-                f"resolved names {listed(unknown)}, and the channels are {listed(layout.labels())}"
-            )
-        chosen = np.isin(np.arange(len(layout.live)), [numbers[each] for each in self.resolved])
+        numbers = channel_numbers(self.resolved, layout.channels, len(layout.live), "resolved")
+        chosen = np.isin(np.arange(len(layout.live)), numbers)
         if not (chosen & layout.live).any():
             raise ValueError(f"every resolved channel ({listed(self.resolved)}) is dead")
         return replace(layout, live=layout.live & chosen)

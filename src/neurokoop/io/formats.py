@@ -1,0 +1,89 @@
+"""Which reader a file or an object needs."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import arrays, electrophysiology, matlab
+from .series import Series
+
+_TABLES = (".csv", ".tsv", ".txt", ".1d", ".netts", ".dat", ".tab", ".xlsx", "")
+_IMAGES = (".nii", ".gii")
+_HDF5 = (".h5", ".hdf5", ".hdf")
+_EXTENSION = re.compile(r"(\.(dtseries|ptseries|func))?(\.\w+)?(\.gz)?$", re.IGNORECASE)
+FOLDERS = (".ds", ".mff")
+"""Recordings that are folders."""
+
+
+def suffix_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def series_in_file(path: Path, options: Any) -> Series:
+    """``options`` is a ``Reading``."""
+    suffix, variable = suffix_of(path), options.variable
+    if suffix in _IMAGES:
+        return _image(path, options)
+    if options.atlas is not None or options.mask is not None:
+        raise ValueError("an atlas or a mask is for images, and this is not one")
+    if suffix in _TABLES:
+        from .labelled_table import read_table
+
+        return read_table(path, options.time_axis, variable)
+    if suffix in electrophysiology.SUFFIXES:
+        return electrophysiology.read_with_mne(path)
+    if suffix == ".npy":
+        return arrays.read_npy(path)
+    if suffix == ".nwb":
+        from .nwb import read_nwb
+
+        return read_nwb(path, variable)
+    named = {
+        ".mat": matlab.read_mat,
+        ".npz": arrays.read_npz,
+        **dict.fromkeys(_HDF5, arrays.read_hdf5),
+    }
+    if suffix not in named:
+        known = ", ".join(
+            [*_TABLES[:-1], ".npy", *named, *_IMAGES, ".nwb", *electrophysiology.SUFFIXES]
+        )
+        raise ValueError(f"{suffix} is not a format that neurokoop reads: use one of {known}")
+    return named[suffix](path, variable)
+
+
+def series_in_object(source: Any, options: Any) -> Series:
+    libraries = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
+    if isinstance(source, np.ndarray):
+        return Series(source)
+    if "mne" in libraries:
+        return electrophysiology.from_mne(source)
+    if "nibabel" in libraries:
+        return _image(source, options)
+    if "pandas" not in libraries or source.ndim != 2:
+        raise ValueError(
+            f"read takes a path or an object of pandas, MNE or nibabel, not {type(source).__name__}"
+        )
+    from .labelled_table import read_frame
+
+    return read_frame(source, options.time_axis)
+
+
+def sidecar_time_step(path: Path) -> float | None:
+    """BIDS keeps ``RepetitionTime``, in seconds, in a JSON file of the same name."""
+    sidecar = path.with_name(_EXTENSION.sub(".json", path.name, count=1))
+    if not sidecar.is_file():
+        return None
+    try:
+        seconds = json.loads(sidecar.read_bytes()).get("RepetitionTime")
+        return None if seconds is None else float(seconds)
+    except (ValueError, AttributeError, TypeError) as error:
+        raise ValueError(f"its sidecar {sidecar.name} is damaged ({error})") from None
+
+
+def _image(source: Any, options: Any) -> Series:
+    from .images import read_image
+
+    return read_image(source, options.atlas, options.mask)
