@@ -94,7 +94,7 @@ def test_rejection_is_as_if_the_artefact_had_been_marked():
 def test_events_split_a_recording_or_drive_it(tmp_path):
     path = tmp_path / "events.csv"
     path.write_text(
-        "Onset;Duration;trial_type\n0,5;1;rest \n2;0,5;Task\n3;9;rest\n1;n/a;cue\n50;1;rest\n"
+        "Onset;Duration;Trial Type\n0,5;1;rest \n2;0,5;Task\n3;9;rest\n1;n/a;cue\n50;1;rest\n"
     )
     events, recording = nk.read_events(path), Recording(np.arange(10.0), 0.5, run_starts=[0, 8])
     split = nk.conditions(recording, events)
@@ -105,3 +105,11 @@ def test_events_split_a_recording_or_drive_it(tmp_path):
     assert_array_equal(np.argwhere(inputs[:, :2]), [[2, 1], [4, 0]])
     with pytest.raises(ValueError, match="none of the 1 events"):
         nk.conditions(recording, pd.DataFrame({"onset": [2500], "duration": [500]}))
+
+
+def test_events_without_types_are_kept_and_a_bad_number_is_named(tmp_path):
+    (path := tmp_path / "events.tsv").write_text("onset\ttrial_type\n1\tn/a\n2\tn/a\n")
+    assert nk.read_events(path).to_dict("list") == {"onset": [1, 2]}
+    path.write_text("onset\tduration\n1\t2\n3\t4 s\n")
+    with pytest.raises(ValueError, match="'4 s' in row 2 of column duration"):
+        nk.read_events(path)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from ..atomic import PathLike
 from ..data.recording import listed
-from .text_table import as_labels, as_numbers_or_labels, first_column, read_text_table
+from .text_table import as_labels, as_numbers_or_labels, first_column, numbers_in, read_text_table
 
 _COLUMNS = {
     "onset": ("onset", "onset_s"),
@@ -31,12 +31,14 @@ def read_events(path: PathLike) -> pd.DataFrame:
         {
             name: as_labels(table[column])
             if name == "trial_type"
-            else _numbers(table, column, path)
+            else numbers_in(table, column, path)
             for name, column in found.items()
             if column
         }
     )
-    return events.dropna(subset="trial_type") if found["trial_type"] else events
+    if not found["trial_type"] or events["trial_type"].isna().all():
+        return events.drop(columns="trial_type", errors="ignore")
+    return events.dropna(subset="trial_type")
 
 
 def read_overlay(path: PathLike) -> pd.DataFrame:
@@ -48,12 +50,5 @@ def read_overlay(path: PathLike) -> pd.DataFrame:
     numeric = others.select_dtypes("number").dropna(axis=1, how="all")
     if numeric.empty:
         raise ValueError(f"{path} has no column of numbers beside {time}")
-    overlay = pd.concat([_numbers(table, time, path).rename("time_s"), numeric], axis=1)
+    overlay = pd.concat([numbers_in(table, time, path).rename("time_s"), numeric], axis=1)
     return overlay.dropna(subset="time_s").sort_values("time_s", kind="stable")
-
-
-def _numbers(table: pd.DataFrame, column: str, path: PathLike) -> pd.Series:
-    values = as_numbers_or_labels(table[column], table.attrs["decimal"])
-    if values.dtype.kind not in "iuf":
-        raise ValueError(f"{path}: the column {column} must hold numbers, and holds text")
-    return values.astype(float)

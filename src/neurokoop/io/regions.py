@@ -11,11 +11,11 @@ import pandas as pd
 from ..atomic import PathLike
 from ..data.recording import listed
 from .series import as_format
-from .text_table import as_labels, as_numbers_or_labels, first_column, read_text_table
+from .text_table import as_labels, as_numbers_or_labels, first_column, numbers_in, read_text_table
 
 _AXES = [[form.format(axis) for axis in "xyz"] for form in ("{}", "mni_{}", "{}_mni", "{}.mni")]
-_NAMES = ("name", "roi name", "roi_name", "region_name", "label", "region", "roi", "channel")
-_NUMBERS = ("index", "roi label", "nodeno", "node", "number", "id", "label", "region", "roi")
+_NAMES = ("name", "roi_name", "region_name", "label", "region", "roi", "channel")
+_NUMBERS = ("index", "roi_label", "nodeno", "node", "number", "id", "label", "region", "roi")
 _SCHAEFER = re.compile(r"\d+Networks_[LR]H_([^_]+)")
 
 
@@ -37,12 +37,15 @@ def read_regions(path: PathLike) -> pd.DataFrame:
         values.select_dtypes("number"),
         table[values.select_dtypes(exclude="number").columns],
     )
-    found = ([first_column(numeric, [axis]) for axis in axes] for axes in (*_AXES, "ras"))
+    found = ([first_column(table, [axis]) for axis in axes] for axes in (*_AXES, "ras"))
     if not (axes := next((each for each in found if all(each)), None)):
-        raise ValueError(
-            f"{path} needs the numeric columns x, y and z; it has {listed(list(table))}"
-        )
-    regions = numeric[axes].set_axis(list("xyz"), axis=1).astype(float)
+        raise ValueError(f"{path} needs the columns x, y and z; it has {listed(list(table))}")
+    regions = pd.DataFrame(
+        {
+            axis: numbers_in(table, str(column), path)
+            for axis, column in zip("xyz", axes, strict=True)
+        }
+    )
     if number := first_column(numeric, _NUMBERS):
         regions["number"] = numeric[number]
     if name := first_column(text, _NAMES):

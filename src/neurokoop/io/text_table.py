@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..atomic import PathLike
 from ..data.recording import listed
 from .delimited import MISSING, Delimited
 
@@ -31,8 +32,12 @@ def read_text_table(path: Path) -> pd.DataFrame:
 
 
 def find_column(table: pd.DataFrame, name: str) -> str | None:
-    """The column of that name, in any case."""
-    alike = [each for each in table.columns if each.casefold() == name.strip().casefold()]
+    """The column of that name, in any case, and with spaces for underscores."""
+
+    def plain(text: str) -> list[str]:
+        return text.casefold().replace("_", " ").split()
+
+    alike = [each for each in table.columns if plain(each) == plain(name)]
     return name if name in table.columns else next(iter(alike), None)
 
 
@@ -42,6 +47,8 @@ def first_column(table: pd.DataFrame, spellings: Iterable[str]) -> str | None:
 
 def as_labels(column: pd.Series) -> pd.Series:
     """One spelling, the commonest, for labels that differ only in case or spacing."""
+    if column.isna().all():
+        return column
     keys = column.str.casefold().str.split().str.join(" ")
     return keys.map(column.groupby(keys).agg(lambda spellings: spellings.mode().iloc[0]))
 
@@ -49,3 +56,14 @@ def as_labels(column: pd.Series) -> pd.Series:
 def as_numbers_or_labels(column: pd.Series, decimal: str) -> pd.Series:
     numbers = pd.to_numeric(column.str.replace(decimal, "."), errors="coerce")
     return numbers if numbers.notna().sum() == column.notna().sum() else as_labels(column)
+
+
+def numbers_in(table: pd.DataFrame, column: str, path: PathLike) -> pd.Series:
+    cells = table[column]
+    numbers = pd.to_numeric(cells.str.replace(table.attrs["decimal"], "."), errors="coerce")
+    if (wrong := numbers.isna() & cells.notna()).any():
+        raise ValueError(
+            f"{path}: {cells[wrong].iloc[0]!r} in row {wrong.argmax() + 1} of column {column} is "
+            "not a number: correct it, or write n/a"
+        )
+    return numbers.astype(float)
