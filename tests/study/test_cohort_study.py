@@ -26,9 +26,9 @@ def test_recovery_over_visits_with_a_score_motion_and_scalp_maps(run, tmp_path):
                 tmp_path / f"{number}_{visit}.csv", index=False
             )
             rows.append((number, f"{number}_{visit}.csv", "cp"[patient], visit, *random.random(2)))
-    columns = ["participant_id", "file", "group", "visit", "score", "fd"]
+    columns = ["participant_id", "file", "group", "visit", "score", "mean_motion"]
     pd.DataFrame(rows, columns=columns).to_csv(tmp_path / "scans.csv", index=False)
-    design = "--group group --session visit --predictor score --motion fd"
+    design = "--group group --session visit --predictor score --motion mean_motion"
     design += " --dt 2 --model dmd pca --rank 4"
     status, out, _ = run(
         "study",

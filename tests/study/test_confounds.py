@@ -15,7 +15,7 @@ def study_of(tmp_path, monkeypatch):
     monkeypatch.setattr(run, "overview", lambda *_: Overview())
     monkeypatch.setattr(run, "_write", lambda *_: None)
 
-    def study_of(kind, seed, people=(24, 12), frames=300, **settings):
+    def study_of(kind, seed, people=(24, 12), frames=300, ruined=0, **settings):
         random, rows = np.random.default_rng(seed), []
         shape = {"trajectories": sum(people), "steps": frames, "regions": 24, "seed": seed}
         scans = nk.systems.simulate("hopf-network", **shape).values.reshape(-1, frames, 24)
@@ -26,6 +26,8 @@ def study_of(tmp_path, monkeypatch):
             patient, scan = number < people[0], scan.copy()
             if kind == "length" and patient:
                 scan = scan[: random.integers(frames // 3, frames // 2)]
+            if kind == "length" and number < ruined:
+                scan = scan[:18]
             if kind == "censoring":
                 scan[
                     random.random(frames) < random.uniform(0.5, 1) * (0.3 if patient else 0.02)
@@ -56,6 +58,11 @@ def test_equalizing_removes_a_difference_that_is_otherwise_found(kind, study_of,
     assert kept["control"] == pytest.approx(kept["patient"], rel=0.03)
     monkeypatch.setattr(run, "equalized", lambda cohort, _: cohort)
     assert study_of(kind, 0, **band).tests["p_corrected"].min() < 0.05
+
+
+def test_a_recording_too_short_to_fit_takes_no_other_with_it(study_of):
+    recordings = study_of("length", 0, people=(6, 6), ruined=2).recordings
+    assert recordings["status"].tolist() == ["excluded"] * 2 + ["ok"] * 10
 
 
 def test_a_lesion_is_found_and_nothing_is_equalized_needlessly(study_of):

@@ -54,7 +54,7 @@ class Cohort(Settings):
     """How much people share: "none"; "full", one model for all; or "partial"."""
     amounts: Amounts | None = None
     """For partial pooling: how many of a person's own samples the group counts for, in the
-    read-out and in the operator. By default learned from held-out data."""
+    read-out and in the operator, both above 0. By default learned from held-out data."""
 
     def fit(self, recordings: Mapping[Any, Recording]) -> "CohortModels":
         """Fit to a recording for each name. Any ``"auto"`` is chosen once, for everyone."""

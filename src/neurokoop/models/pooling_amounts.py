@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic import PositiveFloat
 
 from ..numerics.arrays import Floats
 from ..numerics.moments import Moments
@@ -20,8 +21,8 @@ _TIE = 2e-3
 class Amounts(NamedTuple):
     """How many samples of a person's own the group counts for."""
 
-    readout: float
-    operator: float
+    readout: PositiveFloat
+    operator: PositiveFloat
 
 
 def mixed_moments(own: Moments, typical: Moments, weight: float) -> Moments:

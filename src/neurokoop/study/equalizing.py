@@ -13,6 +13,7 @@ import pandas as pd
 
 from .screening import Screened
 from .settings import Study
+from .shared import FEWEST_WINDOWS
 
 # Lenient, since a needless loss of samples costs less than a false finding.
 _SUSPECT_P, _NEGLIGIBLE = 0.2, 0.01
@@ -20,7 +21,14 @@ _SUSPECT_P, _NEGLIGIBLE = 0.2, 0.01
 
 def equalized(cohort: list[Screened], study: Study) -> list[Screened]:
     """The same recordings, each with the patterns that its features must be limited to."""
-    usable = [at for at, each in enumerate(cohort) if not each.reason]
+    # One that is too short to be fitted would take its counterparts with it.
+    usable = [
+        at
+        for at, each in enumerate(cohort)
+        if not each.reason and min(each.pattern.amounts) >= FEWEST_WINDOWS
+    ]
+    if not usable:
+        return cohort
     design = pd.DataFrame([cohort[at].scan.design for at in usable], usable)
     factors = []
     if labels := [name for name in (study.group, study.session) if name]:

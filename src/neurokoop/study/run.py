@@ -56,7 +56,9 @@ def run_study(study: Study, out: PathLike, *, jobs: int | None = None) -> Findin
     out = Path(out)
     if jobs == 0:
         raise ValueError("jobs=0 would do nothing: give 1 or more, or -1 for every core")
-    if reserved := sorted(tables.RESERVED & set(study.design_columns)):
+    if reserved := sorted(
+        tables.RESERVED & set(study.design_columns) - ({study.motion} & {"mean_motion"})
+    ):
         raise ValueError(
             f"the results have a column {listed(reserved)} too: rename it in the table"
         )
