@@ -10,6 +10,8 @@ from neurokoop import Recording
 from neurokoop.numerics.turn import Turn
 
 BRIEF = {"steps": 50, "finish": 0, "hidden": (8,), "batch_size": 32}
+UNTRAINED = {**BRIEF, "steps": 0}
+KOOPMAN = nk.KoopmanAutoencoder(latent=4, horizon=2, **UNTRAINED)
 ESTIMATORS = [
     nk.DMD(rank=4),
     nk.DMD(),
@@ -22,10 +24,10 @@ ESTIMATORS = [
     nk.EDMD(nk.Polynomial(2, components=2)),
     nk.NLSA(2),
     nk.KoopmanAutoencoder(latent=4, horizon=2, **BRIEF),
-    nk.KoopmanAutoencoder(latent=4, operator="matrix", memory=1, horizon=2, **BRIEF),
-    nk.NeuralFlow(rank=4, horizon=2, **BRIEF),
+    nk.KoopmanAutoencoder(latent=4, operator="matrix", memory=1, horizon=2, **UNTRAINED),
+    nk.NeuralFlow(rank=4, horizon=2, **UNTRAINED),
     nk.PCA(rank=4),
-    nk.Autoencoder(latent=4, **BRIEF),
+    nk.Autoencoder(latent=4, **UNTRAINED),
 ]
 
 
@@ -108,7 +110,7 @@ def test_a_persons_eigenvalue_is_their_operator_between_the_groups_eigenvectors(
         assert_allclose(model.encoder, np.linalg.pinv(model.decoder), atol=1e-12)
 
 
-@pytest.mark.parametrize("estimator", [nk.DMD(rank=4), ESTIMATORS[10]], ids=repr)
+@pytest.mark.parametrize("estimator", [nk.DMD(rank=4), KOOPMAN], ids=repr)
 def test_a_mode_means_the_same_in_everyone(estimator):
     models = nk.Cohort(estimator).fit(
         {number: person(number, 1500, spread=0.2) for number in range(8)}
@@ -248,7 +250,7 @@ def test_the_pooled_autoencoder_keeps_the_strokes_mark(real_data):
     assert misses["partial"] < min(0.1, misses["full"])
 
 
-@pytest.mark.parametrize("estimator", [nk.DMD(rank=4), ESTIMATORS[10]], ids=repr)
+@pytest.mark.parametrize("estimator", [nk.DMD(rank=4), KOOPMAN], ids=repr)
 def test_differences_between_people_can_be_measured_without_shrinkage(estimator):
     people = {number: person(number, 3000, spread=0.1) for number in range(4)}
     models = nk.Cohort(estimator, amounts=(100, 1e6)).fit(people)
@@ -269,3 +271,21 @@ def test_a_person_in_tiny_units_or_a_newcomer_with_an_offset_keeps_their_own_mea
     )
     raised = models.adapt(Recording(PEOPLE["p0"].values + 1e4, DT))
     assert error(raised, Recording(fresh.values + 1e4, DT)) == pytest.approx(usual, rel=0.05)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_summaries_hold_when_all_the_groups_modes_are_alike(seed):
+    from neurokoop.analysis.features import model_features
+
+    moduli = [0.4, 0.8] * 5
+    people = {
+        at: Recording(states(300, [seed, at], 1, each * np.eye(4)), DT)
+        for at, each in enumerate(moduli)
+    }
+    models = nk.Cohort(nk.DMD(rank=4)).fit(people)
+    for name, each in people.items():
+        model = models.unshrunk(models[name], each)
+        assert np.exp(-DT / model_features(model)["timescale_s"]) == pytest.approx(
+            moduli[name], abs=0.12
+        )
+        assert_allclose(np.exp(models.modes_of(model)["growth_rate"] * DT), moduli[name], atol=0.2)

@@ -79,7 +79,8 @@ def model_features(model: Model) -> dict[str, float]:
     The timescale is that of the power-weighted mean modulus of the eigenvalues, which one
     barely damped mode cannot dominate. It is NaN where that mean does not decay.
     """
-    spectrum = model.spectrum
+    # Along a group's modes, single eigenvalues are unsteady wherever two are nearly equal.
+    spectrum = model.own_spectrum
     modes = spectrum.distinct
     features = {"frequency_hz": np.nan, "timescale_s": np.nan}
     if (total := spectrum.power[modes].sum()) > 0:

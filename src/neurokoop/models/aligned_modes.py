@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ..data.spectrum import Spectrum
-from ..numerics.arrays import Complexes, Ints
+from ..numerics.arrays import Bools, Complexes, Floats, Ints
 from ..numerics.recurrence import eigenvectors, mode_power
 from .base import Model
 
@@ -44,38 +44,43 @@ class GroupModes:
         spectrum = Spectrum(values, self.spectrum.modes, power, model.dt)
         return replace(model, aligned=spectrum.packed())
 
-    def sets(self, people: Sequence[Model]) -> Ints:
-        """For each row of the spectrum, the first row of the nearly equal modes that it is among.
+    def sets(self, steps: Sequence[Floats]) -> "ModeSets":
+        """Given people's unshrunk step matrices.
 
         Two modes cannot be told apart if the uncertainty in the group's operator couples them
         by more than their eigenvalues differ; only their mean is then well defined.
         """
         from scipy.sparse.csgraph import connected_components
 
-        rows = self.spectrum.distinct
-        left, right, values = self.left[rows], self.right[:, rows], self.spectrum.eigenvalues[rows]
+        values, rows = self.spectrum.eigenvalues, self.spectrum.distinct
         error = np.zeros((len(values), len(values)))
-        if len(people) > 1:
-            coupled = [left @ each.linearization[0] @ right for each in people]
-            error = np.std(coupled, axis=0, ddof=1) / np.sqrt(len(people))
+        if len(steps) > 1:
+            coupled = [self.left @ each @ self.right for each in steps]
+            error = np.std(coupled, axis=0, ddof=1) / np.sqrt(len(steps))
         near = np.maximum(_STANDARD_ERRORS * np.sqrt(error * error.T), _ALWAYS_TOGETHER)
         labels = connected_components(np.abs(values[:, None] - values) < near)[1]
-        return np.unique(labels, return_index=True)[1][labels]
+        # The second member of a pair follows the first.
+        conjugates = labels[np.arange(len(values)) + (values.imag > 0)]
+        _, firsts, places = np.unique(labels[rows], return_index=True, return_inverse=True)
+        return ModeSets(firsts[places], (labels != conjugates)[rows])
 
 
-def merged(spectrum: Spectrum, sets: Ints) -> dict[str, np.ndarray]:
-    """Columns like ``to_frame``'s with a row per set, named as in ``3+5``: that of its mean
-    eigenvalue, with the sum of its power."""
-    firsts = np.unique(sets)
-    member = sets == firsts[:, None]
-    values = spectrum.eigenvalues[spectrum.distinct]
-    weights = member * (1.0 + (values.imag > 0))
-    mean = weights @ values / weights.sum(axis=1)
-    together = Spectrum(
-        mean,
-        np.empty((0, len(mean)), complex),
-        member @ spectrum.power[spectrum.distinct],
-        spectrum.dt,
-    )
-    names = ["+".join(str(row + 1) for row in np.flatnonzero(each)) for each in member]
-    return {"mode": np.array(names, object), **together.columns()}
+class ModeSets(NamedTuple):
+    """For each row of the group's spectrum."""
+
+    first: Ints
+    """The first row of the nearly equal modes that it is among."""
+    turning: Bools
+    """Whether those can be told from their conjugates, so that their mean has a frequency."""
+
+    def merged(self, spectrum: Spectrum) -> dict[str, np.ndarray]:
+        """Columns like ``to_frame``'s with a row per set, named as in ``3+5``: that of its mean
+        eigenvalue, with the sum of its power."""
+        firsts = np.unique(self.first)
+        member, values = self.first == firsts[:, None], spectrum.eigenvalues[spectrum.distinct]
+        weights = member * (1.0 + (values.imag > 0))
+        mean = weights @ np.where(self.turning, values, values.real) / weights.sum(axis=1)
+        power = member @ spectrum.power[spectrum.distinct]
+        together = Spectrum(mean, np.empty((0, len(mean)), complex), power, spectrum.dt)
+        names = ["+".join(str(row + 1) for row in np.flatnonzero(each)) for each in member]
+        return {"mode": np.array(names, object), **together.columns()}

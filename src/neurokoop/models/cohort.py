@@ -10,9 +10,8 @@ import numpy as np
 
 from ..data.layout import Layout, as_recordings
 from ..data.recording import Recording
-from ..numerics.arrays import Ints
 from ..settings import Settings
-from .aligned_modes import GroupModes, merged
+from .aligned_modes import GroupModes, ModeSets
 from .base import Embedding, Model
 from .estimator import Estimator
 from .levelling import Level
@@ -146,23 +145,19 @@ class CohortModels(Mapping[Any, Any]):
 
     def without_people(self) -> "CohortModels":
         """Only what ``adapt`` and ``modes_of`` need, which is small enough to send to a worker."""
-        lean = CohortModels(self.estimator, {}, (), self._group, self._prior)
-        if self.estimator.pooling != "none" and isinstance(self.group, Model):
-            vars(lean)["mode_sets"] = self.mode_sets
-        return lean
+        return CohortModels(self.estimator, {}, (), self._group, self._prior)
 
     @cached_property
-    def mode_sets(self) -> Ints:
-        """For each row of the group's spectrum, the first row of the modes nearly equal to it."""
+    def mode_sets(self) -> ModeSets:
         if self.estimator.pooling == "none" or not isinstance(self.group, Model):
             raise ValueError("only pooled models with dynamics have modes in common")
-        return GroupModes.of(self.group).sets(list(self.values()) if self._prior else [])
+        return (self._prior and self._prior.mode_sets) or GroupModes.of(self.group).sets([])
 
     def modes_of(self, model: Model) -> "pd.DataFrame":
         """Like ``spectrum.to_frame()``, with nearly equal modes in one row, named as in ``3+5``."""
         import pandas as pd
 
-        return pd.DataFrame(merged(model.spectrum, self.mode_sets))
+        return pd.DataFrame(self.mode_sets.merged(model.spectrum))
 
     def to_frame(self) -> "pd.DataFrame":
         """``modes_of`` everyone, with their names as ``participant_id``."""

@@ -8,16 +8,16 @@ recording leans on it more.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from ..data.recording import Recording
 from ..numerics.arrays import Floats
 from ..numerics.moments import Moments
-from .aligned_modes import GroupModes
+from .aligned_modes import GroupModes, ModeSets
 from .base import Embedding, Model
 from .levelling import Level
 from .pooling_amounts import Amounts, mixed_moments, validated_amounts
@@ -36,6 +36,7 @@ class Prior:
     moments: Moments | None
     """Everyone's, each in their own read-out."""
     amounts: Amounts
+    mode_sets: ModeSets | None = None
 
     @classmethod
     def learned(
@@ -56,7 +57,12 @@ class Prior:
             return cls(space, typical, shared, None, amounts), models
         own = [model.own_moments(each) for model, each in zip(models, recordings, strict=True)]
         prior = cls(space, typical, shared, Moments.pooled(own), amounts)
-        return prior, [prior._completed(*each) for each in zip(models, own, strict=True)]
+        pairs = list(zip(models, own, strict=True))
+        steps = [prior._refitted(*each, prior._least_weight).linearization[0] for each in pairs]
+        prior = replace(prior, mode_sets=prior.modes.sets(steps))
+        return prior, [
+            prior.modes.aligned(prior._refitted(*each, amounts.operator)) for each in pairs
+        ]
 
     @cached_property
     def modes(self) -> GroupModes:
@@ -66,14 +72,22 @@ class Prior:
         model = Person(self.space, recording).turned(
             self.typical, self.shared, self.amounts.readout
         )
-        return self._completed(model, model.own_moments(recording)) if self.moments else model
+        if not self.moments:
+            return model
+        return self.modes.aligned(
+            self._refitted(model, model.own_moments(recording), self.amounts.operator)
+        )
 
     def unshrunk(self, model: Model, recording: Recording) -> Model:
-        """``model``, with only as much of the group's operator as keeps it well posed."""
-        own = model.own_moments(recording)
-        return self._completed(model, own, min(self.amounts.operator, len(model.linearization[0])))
+        return self.modes.aligned(
+            self._refitted(model, model.own_moments(recording), self._least_weight)
+        )
 
-    def _completed(self, model: Model, own: Moments, weight: float | None = None) -> Model:
+    @property
+    def _least_weight(self) -> float:
+        """Enough of the group to keep anyone's operator well posed."""
+        return min(self.amounts.operator, len(self.modes.left))
+
+    def _refitted(self, model: Any, own: Moments, weight: float) -> Model:
         assert self.moments
-        mixed = mixed_moments(own, self.moments, weight or self.amounts.operator)
-        return self.modes.aligned(model.with_moments(mixed))
+        return model.with_moments(mixed_moments(own, self.moments, weight))

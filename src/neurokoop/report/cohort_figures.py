@@ -76,7 +76,7 @@ def agreement(findings: Findings) -> str | None:
 
 
 def homotopic(findings: Findings) -> str | None:
-    features = findings.with_group(findings.features.dropna(subset="homotopic_fc"))
+    features = findings.with_group(findings.all_features.dropna(subset="homotopic_fc"))
     if features.empty:
         return None
     by_model = list(features.groupby("model", sort=False))

@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from ..analysis.agreement import DATA
+
 ALPHA = 0.05
 
 
@@ -36,6 +38,8 @@ class Findings:
     modes: pd.DataFrame
     scores: pd.DataFrame
     features: pd.DataFrame
+    data_features: pd.DataFrame | None
+    """Those that need no model."""
     null_features: pd.DataFrame
     """The features of each recording's filtered noise."""
     kernels: pd.DataFrame
@@ -59,6 +63,14 @@ class Findings:
     @cached_property
     def included(self) -> pd.DataFrame:
         return self.recordings[self.recordings["status"] == "ok"]
+
+    @cached_property
+    def all_features(self) -> pd.DataFrame:
+        """With the data's own first, as those of a model called ``data``."""
+        own = [] if self.data_features is None else [self.data_features.assign(model=DATA)]
+        return pd.concat([*own, self.features], ignore_index=True)[
+            [*self.features, *["fc_strength"] * len(own)]
+        ]
 
     @cached_property
     def excluded(self) -> pd.DataFrame:

@@ -16,7 +16,7 @@ _MOST_POINTS = 20_000
 
 def features(findings: Findings) -> str:
     numeric = dict.fromkeys(filter(None, [findings.settings.predictor]), float)
-    people = findings.per_person(findings.features.astype(numeric), "model")
+    people = findings.per_person(findings.all_features.astype(numeric), "model")
     panels = [
         (model, feature, people[people["model"] == model])
         for feature in people

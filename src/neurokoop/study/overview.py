@@ -37,7 +37,7 @@ def overview(sample: list[Sampled], shared: Shared, threads: int) -> Overview:
         pooled = name and study.pooling != "none"
         group = shared.cohorts[name].group if name and pooled else quick.fit(recordings)
         found.update(model=group, recordings=len(recordings))
-        found["mode_sets"] = shared.cohorts[name].mode_sets if name and pooled else None
+        found["mode_sets"] = shared.cohorts[name].mode_sets.first if name and pooled else None
         found["modes"] = group.spectrum.to_frame().assign(reliability=float("nan"))
         stand_in = quick if group.estimator.costly else None
         found["modes"] = mode_reliability(group, recordings, estimator=stand_in)

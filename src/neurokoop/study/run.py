@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from .. import progress
-from ..analysis.agreement import GroupMean
+from ..analysis.agreement import DATA, GroupMean
 from ..atomic import PathLike
 from ..data.recording import listed
 from ..io.delimited import write_table
@@ -32,6 +32,7 @@ _TABLES = (
     "modes",
     "scores",
     "features",
+    "data_features",
     "kernels",
     "windows",
     "tests",
@@ -126,13 +127,17 @@ def _findings(
     study, features = shared.study, tables.features_table(results)
     recordings = tables.recordings_table(results, study)
     wide, tested = inference.by_recording(features, study)
-    tests = _tests(wide, tested, study)
+    tests, of_data = _tests(wide, tested, study), features["model"] == DATA
+    described = ["file", "participant_id", "fc_strength", "homotopic_fc", *study.design_columns]
     return Findings(
         settings=study,
         recordings=recordings,
         modes=tables.modes_table(results),
         scores=tables.scores_table(results),
-        features=features,
+        features=features[~of_data].drop(columns="fc_strength").reset_index(drop=True),
+        data_features=features.loc[of_data, described].reset_index(drop=True)
+        if of_data.any()
+        else None,
         null_features=tables.features_table(results, "null_features"),
         kernels=tables.kernels_table(results),
         windows=tables.windows_table(results),
