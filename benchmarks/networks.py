@@ -48,19 +48,13 @@ def tasks():
     yield "pooled fMRI, batch 16", {**fmri, "batch_size": 16}, scans
 
 
-def our_steps(problem, copies=1):
+def our_steps(problem):
     """``STEPS`` steps through the function that training calls, and the loss of 64 windows."""
-    schedule = problem.schedule
-    samples = stacked_samples([problem] * copies, [problem.training] * copies)
+    schedule, samples = problem.schedule, stacked_samples([problem], [problem.training])
     free = dict.fromkeys(problem.learned, 1.0)
     control = adam.Control(np.zeros(2, "uint32"), 1e-3, problem.emphasis, free)
     state = (problem.learned, adam.initial_moments(problem.learned), problem.fixed)
-    arguments = (
-        *(stacked([each] * copies) for each in state),
-        samples,
-        stacked([control] * copies),
-        STEPS,
-    )
+    arguments = (*(stacked([each]) for each in state), samples, stacked([control]), STEPS)
     static = {"network": schedule.network, "horizon": schedule.horizon, "windows": schedule.windows}
     batch = batch_at(jax.tree.map(lambda x: x[0], samples), np.arange(64), 0, schedule.horizon)
     value = loss(schedule.network, {**problem.fixed, **problem.learned}, batch, problem.emphasis)

@@ -23,9 +23,7 @@ class TorchKoopman:
             for name, each in {**problem.fixed, **problem.learned}.items()
         }
         self.learned = [self.weights[name].requires_grad_() for name in problem.learned]
-        self.optimizer = torch.optim.Adam(
-            self.learned, 1e-3, betas=(0.9, 0.99), fused=True, capturable=self.learned[0].is_cuda
-        )
+        self.optimizer = torch.optim.Adam(self.learned, 1e-3, betas=(0.9, 0.99), fused=True)
         series = problem.series
         self.inputs = tensor(series.inputs.values * series.input_gain)
         self.targets = tensor(series.targets.values)
@@ -67,11 +65,10 @@ class TorchKoopman:
         rolled = self.rollout(states[:, 0], self.horizon)
         decoded = self.decode(torch.cat([states[:, :1], rolled], dim=1))
         misses = (decoded - self.targets[rows]).square().sum(dim=2)
-        centred = states.flatten(0, 1) - states.mean(dim=(0, 1))
-        covariance = centred.T @ centred / len(centred)
-        ridge = 1e-5 * covariance.diagonal().sum() * torch.eye(len(covariance))
+        covariance = torch.cov(states.flatten(0, 1).T, correction=0)
+        ridge = 1e-5 * covariance.trace() * torch.eye(len(covariance))
         drift = rolled - states[:, 1:]
-        drift = (drift @ torch.linalg.inv_ex(covariance + ridge)[0] * drift).mean(dim=2)
+        drift = (drift @ torch.linalg.inv(covariance + ridge) * drift).mean(dim=2)
         later = self.emphasis[1] * drift + self.emphasis[2] * misses[:, 1:]
         return self.emphasis[0] * misses[:, 0].mean() + (later * usable).sum() / usable.sum()
 
