@@ -13,7 +13,7 @@ from ..models.linear.dmd import DMD
 from ..models.pca import PCA
 from ..report.findings import Overview
 from .shared import Sampled, Shared, long_enough, typical_rank
-from .workers import in_threads
+from .workers import on_held_data
 
 _FEW, _SOME = 16, 30
 _FEWEST_PEOPLE = 4
@@ -79,5 +79,5 @@ def overview(sample: list[Sampled], shared: Shared, threads: int) -> Overview:
             *[poolings] * (len(people) > 1),
         ]
     costly = any(each.costly for each in study.models.values())
-    in_threads("Surveying the cohort", steps, 1 if costly else threads)
+    on_held_data("Surveying the cohort", steps, 1 if costly else threads)
     return Overview(**found)

@@ -25,7 +25,7 @@ from ..numerics.arrays import Ints
 from .roster import Scan
 from .screening import Loaded, Screened, load
 from .settings import Study
-from .workers import in_threads
+from .workers import on_held_data
 
 FEWEST_WINDOWS = 20
 """A fit that is merely possible would give features of pure noise."""
@@ -121,8 +121,9 @@ class Shared:
         ]
         # Networks take every core, and much memory, each.
         at_once = 1 if any(each.costly for each in estimators.values()) else threads
+        values = sum(len(each) * each.n_channels for each in data)
         fitted: dict[tuple[str, bool], Any] = dict(
-            zip(jobs, in_threads("Pooling", work, at_once), strict=True)
+            zip(jobs, on_held_data("Pooling", work, at_once, values), strict=True)
         )
         failures = {
             name: str(each) for (name, _), each in fitted.items() if isinstance(each, ValueError)

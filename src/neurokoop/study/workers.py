@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from .. import progress
 
 _SCANS_PER_WORKER, _BYTES_PER_WORKER, _BYTES_PER_VALUE = 24, 2**28, 160
+_CHEAP_TO_COPY = 2**21
 
 
 def worthwhile_jobs(sizes: Sequence[int]) -> int:
@@ -29,20 +30,28 @@ def in_processes(
     return progress.tracked(task, results, len(arguments))
 
 
-def in_threads(task: str, work: Sequence[Callable[[], Any]], jobs: int) -> list:
-    """For jobs on data that this process holds. One that fails gives its ``ValueError``."""
+def on_held_data(
+    task: str, work: Sequence[Callable[[], Any]], jobs: int, values: int | None = None
+) -> list:
+    """For jobs on data that this process holds. One that fails gives its ``ValueError``.
 
-    def attempt(job: Callable[[], Any]) -> Any:
-        try:
-            with progress.listening(None):
-                return job()
-        except ValueError as error:
-            return error
-
+    Threads share the data. Few ``values`` go to processes instead: they are cheap to copy, and
+    their jobs spend their time in Python, where threads take turns.
+    """
+    copied = values is not None and values <= _CHEAP_TO_COPY
+    parallel = Parallel(jobs, require=None if copied else "sharedmem", return_as="generator")
     # The matrices are small, so whole jobs share the cores better than their products would.
     with warnings.catch_warnings(), threadpool_limits(None if jobs == 1 else 1):
         warnings.simplefilter("ignore", UserWarning)
-        results = Parallel(jobs, require="sharedmem", return_as="generator")(
-            map(delayed(attempt), work)
-        )
-        return list(progress.tracked(task, results, len(work)))
+        return list(progress.tracked(task, parallel(map(delayed(_attempt), work)), len(work)))
+
+
+def _attempt(job: Callable[[], Any]) -> Any:
+    try:
+        with (
+            progress.listening(None),
+            warnings.catch_warnings(action="ignore", category=UserWarning),
+        ):
+            return job()
+    except ValueError as error:
+        return error
