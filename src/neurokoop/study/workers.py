@@ -42,6 +42,7 @@ def on_held_data(
     parallel = Parallel(jobs, require=None if copied else "sharedmem", return_as="generator")
     # The matrices are small, so whole jobs share the cores better than their products would.
     with warnings.catch_warnings(), threadpool_limits(None if jobs == 1 else 1):
+        # Threads share these filters, so one that ends must not restore them under another.
         warnings.simplefilter("ignore", UserWarning)
         return list(progress.tracked(task, parallel(map(delayed(_attempt), work)), len(work)))
 
