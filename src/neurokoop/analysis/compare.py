@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from ..data.recording import listed
+from ..listing import listed
 from ..numerics.arrays import Floats
 from ..numerics.permutation import all_sign_keys, shuffles
 from .design import Design, Groups, Slopes, Test

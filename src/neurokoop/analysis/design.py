@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.recording import listed
+from ..listing import listed
 from ..numerics.arrays import Floats, Ints
 from ..numerics.permutation import Contrast
 

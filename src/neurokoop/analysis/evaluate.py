@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ..data.layout import Layout, as_recordings
-from ..data.recording import Recording, listed, real_array
+from ..data.recording import Recording
+from ..data.values import real_array
 from ..data.windows import Windows
+from ..listing import listed
 from ..models.base import checked_count
 from ..models.cohort import CohortModels
 from ..models.estimator import Estimator

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.recording import real_array
+from ..data.values import real_array
 from ..numerics.arrays import Floats, Ints
 from ..numerics.neighbors import squared_distances
 

@@ -8,7 +8,8 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from ..data.layout import Layout, as_recordings
-from ..data.recording import Recording, real_array
+from ..data.recording import Recording
+from ..data.values import real_array
 from ..models.base import Model, checked_count
 from ..models.cohort import Cohort
 from ..numerics.arrays import Floats, Ints, unit_if_zero

@@ -10,9 +10,10 @@ import numpy as np
 from ..atomic import check_writable
 from ..catalog import ESTIMATORS, estimators_sharing
 from ..data.layout import Layout
-from ..data.recording import Recording, listed
+from ..data.recording import Recording
 from ..io.model_file import load, save
 from ..io.read import Reading
+from ..listing import listed
 from ..models.base import Embedding, Model, checked_count
 from ..preprocess.clean import Band
 from ..preprocess.events import input_table

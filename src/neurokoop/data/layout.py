@@ -8,8 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from ..listing import listed
 from ..numerics.arrays import Bools, Floats, Ints
-from .recording import Recording, column_names, listed, matching_columns, real_array
+from .channels import column_names, matching_columns
+from .recording import Recording
+from .values import real_array
 
 Data = Recording | Sequence[Recording]
 

@@ -1,7 +1,5 @@
 """A multichannel series, with everything that decides which of its samples count."""
 
-import sys
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,8 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..listing import listed
 from ..numerics.arrays import Bools, Floats, Ints
+from .channels import checked_names, column_names, matching_columns
 from .survey import Survey, survey
+from .values import as_table, real_array
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -73,12 +74,12 @@ class Recording:
     ) -> None:
         if channels is None:
             channels = column_names(values)
-        values = _as_table(values)
+        values = as_table(values)
         samples, width = values.shape
         vars(self).update(
             values=values,
             dt=checked_time_step(dt),
-            channels=None if channels is None else _checked_names(channels, width),
+            channels=None if channels is None else checked_names(channels, width),
             run_starts=_checked_run_starts(run_starts, samples),
             inputs=None if inputs is None else _rows_for("inputs", inputs, samples, "sample"),
             positions=None
@@ -106,7 +107,7 @@ class Recording:
         names = column_names(runs[0])
         tables: list[Floats] = []
         for number, run in enumerate(runs):
-            table = real_array(_as_table(run))
+            table = real_array(as_table(run))
             width = tables[0].shape[1] if tables else table.shape[1]
             order = matching_columns(
                 names, width, column_names(run), table.shape[1], f"run {number}"
@@ -229,113 +230,12 @@ class Recording:
         )
 
 
-def real_array(values: Any) -> Floats:
-    """``values`` as float64 with NaN where masked, without a copy if they already are."""
-    values = _as_numbers(values)
-    if hasattr(values, "filled"):
-        return values.astype(float).filled(np.nan)
-    return np.asarray(values, dtype=float)
-
-
-def column_names(values: Any) -> tuple[str, ...] | None:
-    """A DataFrame's column names, unless they are only pandas' default numbering."""
-    if not _is_pandas(values, "DataFrame") or list(values.columns) == list(range(values.shape[1])):
-        return None
-    return tuple(str(name) for name in values.columns)
-
-
-def matching_columns(
-    expected: Sequence[str] | None, width: int, names: Sequence[str] | None, found: int, what: str
-) -> Ints | slice:
-    """The columns of ``what`` that hold the expected channels, in their order."""
-    if expected is not None and names is not None and tuple(names) != tuple(expected):
-        place = {name: index for index, name in enumerate(names)}
-        missing = [name for name in expected if name not in place]
-        extra = sorted(place.keys() - set(expected))
-        if missing or extra:
-            raise ValueError(
-                f"{what} has other channels than expected ({found} for {width}): "
-                f"missing {listed(missing)}; unexpected {listed(extra)}"
-            )
-        return np.array([place[name] for name in expected])
-    if found != width:
-        raise ValueError(f"{what} has {found} channels where {width} are expected")
-    return slice(None)
-
-
-def channel_numbers(
-    keys: Sequence[int | str], names: Sequence[str] | None, count: int, setting: str
-) -> list[int]:
-    """Text is a name if a channel has it, and else may be an index as typed in a flag."""
-    numbers: dict[int | str, int] = {key: at for at in range(count) for key in (at, str(at))}
-    numbers |= {name: at for at, name in enumerate(names or ())}
-    if unknown := [each for each in keys if each not in numbers]:
-        known = listed(names, 30) if names else f"0 to {count - 1}"
-        raise ValueError(f"{setting} names {listed(unknown)}, and the channels are {known}")
-    return [numbers[each] for each in keys]
-
-
-def listed(items: Sequence[Any], most: int = 8) -> str:
-    """A short list for a message."""
-    shown = ", ".join(str(item) for item in items[:most]) or "none"
-    return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
-
-
 def checked_time_step(dt: Any) -> float:
     if dt is None:
         raise ValueError("dt is missing: give the seconds between samples (dt=, or --dt)")
     if np.ndim(dt) or np.asarray(dt).dtype.kind not in "iuf" or not 0 < dt < np.inf:
         raise ValueError(f"dt={dt!r} is not a time step: give the seconds between samples, above 0")
     return float(dt)
-
-
-def _is_pandas(values: Any, *kinds: str) -> bool:
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(values, tuple(getattr(pandas, kind) for kind in kinds))
-
-
-def _as_numbers(values: Any) -> Any:
-    """An array of real numbers, left where it is if it already is one."""
-    if _is_pandas(values, "DataFrame", "Series"):
-        plain = values.to_numpy()
-        values = values.to_numpy(na_value=np.nan) if plain.dtype.kind == "O" else plain
-    elif not isinstance(getattr(values, "dtype", None), np.dtype):
-        values = np.asarray(values)
-    if values.dtype.kind == "c":
-        raise ValueError(
-            "the values are complex: give their real and imaginary parts as separate channels"
-        )
-    if values.dtype.kind == "O":
-        try:
-            return values.astype(float)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"the values must all be real numbers: {error}") from None
-    if values.dtype.kind not in "biuf":
-        raise ValueError(f"the values must be real numbers, not {values.dtype}")
-    return values
-
-
-def _as_table(values: Any) -> Any:
-    values = _as_numbers(values)
-    if len(values.shape) == 1:
-        values = np.asanyarray(values)[:, None]
-    if len(values.shape) != 2:
-        raise ValueError(
-            f"values of shape {values.shape} are not (time, channel); "
-            "for (run, time, channel) use Recording.from_runs"
-        )
-    if not all(values.shape):
-        raise ValueError(f"values of shape {values.shape} are empty")
-    return values
-
-
-def _checked_names(channels: Sequence[Any], width: int) -> tuple[str, ...]:
-    names = (channels,) if isinstance(channels, str) else tuple(str(name) for name in channels)
-    if len(names) != width:
-        raise ValueError(f"there are {len(names)} channel names for {width} channels")
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"channel names must differ, and these repeat: {listed(repeated)}")
-    return names
 
 
 def _checked_run_starts(run_starts: Any, samples: int) -> tuple[int, ...]:
@@ -365,7 +265,7 @@ def _checked_validity(valid: ArrayLike | None, samples: int) -> Bools:
 
 
 def _rows_for(name: str, values: ArrayLike, count: int, each: str) -> Floats:
-    table = real_array(_as_table(values))
+    table = real_array(as_table(values))
     if len(table) != count:
         raise ValueError(f"{name} need a row per {each}: there are {len(table)} for {count}")
     return table

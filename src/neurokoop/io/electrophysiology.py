@@ -1,13 +1,13 @@
 """EEG, MEG and intracranial recordings: whatever MNE reads, and its objects."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..data.recording import listed
+from ..data.values import LazyValues
+from ..listing import listed
 from ..numerics.arrays import Floats, Ints
 from .series import LOADED_BYTES, Series, as_format
 
@@ -26,6 +26,8 @@ SUFFIXES = (
     ".nxe",
     ".snirf",
 )
+SPLIT = (".vhdr", ".set", ".fif")
+"""Recordings that may go on in other files."""
 
 _BRAIN = {"eeg", "mag", "grad", "seeg", "ecog", "dbs", "csd", "hbo", "hbr"}
 # MNE takes a type from an EDF label only if a name follows it, and knows fewer of them.
@@ -52,6 +54,18 @@ def read_with_mne(path: Path) -> Series:
             _close_gaps(data, mne.read_annotations(path, encoding="latin1"), records)
     others = [name for name in data.ch_names if european and _OTHER_EDF_LABEL.match(name)]
     return from_mne(data, others)
+
+
+def parts_of(path: Path) -> list[Path]:
+    """The files that hold its samples and markers; none if it cannot be opened."""
+    import mne
+
+    try:
+        with as_format("a recording"):
+            parts = [Path(each) for each in mne.io.read_raw(path, verbose="error").filenames]
+    except (ValueError, OSError):
+        return []
+    return [*parts, *(each.with_suffix(".vmrk") for each in (path, *parts))]
 
 
 def from_mne(data: Any, others: Any = ()) -> Series:
@@ -86,30 +100,15 @@ def from_mne(data: Any, others: Any = ()) -> Series:
             runs.add(first % len(valid))
         elif mark["description"].lower().startswith("bad"):
             valid[first : max(stop, first + 1)] = False
-    samples = _RawSamples(data, picks, dead)
+
+    def read(rows: slice) -> Floats:
+        start, stop, _ = rows.indices(data.n_times)
+        return np.add(data.get_data(picks, start, stop, verbose="error").T, dead, order="C")
+
+    samples = LazyValues((int(data.n_times), len(picks)), read)
     with as_format("a whole recording"):
         loaded = samples if 8 * len(valid) * len(names) > LOADED_BYTES else samples[:]
     return Series(loaded, 0, names, None, notes, dt, sorted(runs), valid)
-
-
-@dataclass(frozen=True)
-class _RawSamples:
-    """``(time, channel)``, read from the file as they are asked for."""
-
-    raw: Any
-    picks: list[int]
-    dead: Floats
-    dtype = np.dtype(float)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.raw.n_times, len(self.picks)
-
-    def __getitem__(self, rows: slice) -> Floats:
-        start, stop, _ = rows.indices(self.raw.n_times)
-        return np.add(
-            self.raw.get_data(self.picks, start, stop, verbose="error").T, self.dead, order="C"
-        )
 
 
 def _record_onsets(path: Path) -> tuple[Floats, float] | None:

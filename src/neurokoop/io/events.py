@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from ..atomic import PathLike
-from ..data.recording import listed
+from ..listing import listed
 from .text_table import as_labels, as_numbers_or_labels, first_column, numbers_in, read_text_table
 
 _COLUMNS = {

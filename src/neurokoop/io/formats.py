@@ -71,10 +71,20 @@ def series_in_object(source: Any, options: Any) -> Series:
     return read_frame(source, options.time_axis)
 
 
+def files_of(path: Path) -> list[Path]:
+    """``path``, and the files that reading it opens too."""
+    parts = path.rglob("*") if path.is_dir() and suffix_of(path) in FOLDERS else [path]
+    beside = electrophysiology.parts_of(path) if suffix_of(path) in electrophysiology.SPLIT else []
+    return sorted({each for each in (*parts, *beside, sidecar_of(path)) if each.is_file()})
+
+
+def sidecar_of(path: Path) -> Path:
+    return path.with_name(_EXTENSION.sub(".json", path.name, count=1))
+
+
 def sidecar_time_step(path: Path) -> float | None:
     """BIDS keeps ``RepetitionTime``, in seconds, in a JSON file of the same name."""
-    sidecar = path.with_name(_EXTENSION.sub(".json", path.name, count=1))
-    if not sidecar.is_file():
+    if not (sidecar := sidecar_of(path)).is_file():
         return None
     try:
         seconds = json.loads(sidecar.read_bytes()).get("RepetitionTime")

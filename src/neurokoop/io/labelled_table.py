@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.recording import column_names, real_array
+from ..data.channels import column_names
+from ..data.values import real_array
 from .delimited import MISSING, Delimited
 from .series import Series
 

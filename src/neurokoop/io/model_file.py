@@ -1,11 +1,13 @@
 """A model as one ZIP archive: a JSON manifest and ``.npy`` arrays. Nothing in it is ever run."""
 
+import io
 import json
 import math
+import os
 import zipfile
 import zlib
-from collections.abc import Callable
-from importlib.metadata import version
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from ..data.recording import checked_time_step
 from ..models.base import Embedding
 from ..models.lifts import OWN_FUNCTION
 from ..numerics.arrays import require_memory
+from .provenance import input_hashes, versions
 
 FORMAT = 1
 _KIND = "neurokoop model"
@@ -32,28 +35,42 @@ class _RefusalError(Exception):
     """A sound file that cannot be opened as asked."""
 
 
-def save(model: Embedding, path: PathLike) -> None:
-    """Write ``model`` to ``path``. An earlier file there survives unless the new one is whole."""
+def save(model: Embedding, path: PathLike, *, inputs: Iterable[PathLike] = ()) -> None:
+    """Write ``model`` to ``path``. An earlier file there survives unless the new one is whole.
+
+    The file records the versions of the software, and the name and SHA-256 of each of the
+    ``inputs``: the files that the model was fitted to.
+    """
     if not isinstance(model, Embedding):
         raise ValueError(f"save takes a fitted model and then a path, not {model!r}")
+    hashes = input_hashes([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
+    with replacing(path) as temporary:
+        temporary.write_bytes(model_bytes(model, hashes))
+
+
+def model_bytes(model: Embedding, hashes: Mapping[Path, str]) -> bytes:
+    """Folders are left out of the inputs' names, since a model is passed on and they may tell."""
     layout = model.layout
     manifest = {
         "kind": _KIND,
         "format": FORMAT,
-        "neurokoop": version("neurokoop"),
+        "neurokoop": versions()["neurokoop"],
         "model": model.estimator.name,
         "settings": model.estimator.model_dump(mode="json"),
         "dt": layout.dt,
         "channels": layout.channels,
         "cleaning": layout.cleaning,
+        "versions": versions(),
+        "inputs": [{"name": path.name, "sha256": each} for path, each in hashes.items()],
     }
     arrays = {"live": layout.live, "mean": layout.mean, **model.arrays()}
-    with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+    with zipfile.ZipFile(written := io.BytesIO(), "w") as archive:
         # Members carry no date, so that equal models give equal files.
         archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=2))
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
+    return written.getvalue()
 
 
 def load(path: PathLike, *, lift: Callable[..., Any] | None = None) -> Any:

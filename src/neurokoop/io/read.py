@@ -3,14 +3,15 @@
 import math
 import os
 import zlib
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
-from ..data.recording import Recording, channel_numbers, checked_time_step
+from ..data.channels import channel_numbers
+from ..data.recording import Recording, checked_time_step
+from ..data.values import LazyValues
 from ..numerics.arrays import Floats, Ints
 from ..settings import Settings, one_or_more
 from . import formats
@@ -176,25 +177,9 @@ def read(
     return Reading(dt=dt, variable=variable, **layout, **images).read(source)
 
 
-@dataclass(frozen=True)
-class _Columns:
-    """Some channels of a recording that stays on disk."""
-
-    recording: Recording
-    columns: list[int]
-    dtype = np.dtype(float)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.recording), len(self.columns)
-
-    def __getitem__(self, rows: Any) -> Floats:
-        return self.recording.read(rows)[:, self.columns]
-
-
 def _selected(recording: Recording, keys: tuple[int | str, ...]) -> Recording:
     columns = channel_numbers(keys, recording.channels, recording.n_channels, "channels")
-    view = _Columns(recording, columns)
+    view = LazyValues((len(recording), len(columns)), lambda rows: recording.read(rows)[:, columns])
     return recording.replace(
         values=view[:] if type(recording.values) is np.ndarray else view,
         channels=recording.channels and [recording.channels[at] for at in columns],

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..atomic import PathLike
-from ..data.recording import listed
+from ..listing import listed
 from .series import as_format
 from .text_table import as_labels, as_numbers_or_labels, first_column, numbers_in, read_text_table
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from ..data.recording import listed
+from ..listing import listed
 from ..numerics.arrays import Bools, Floats, Ints
 
 LOADED_BYTES = 2**28

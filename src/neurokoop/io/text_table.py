@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from ..atomic import PathLike
-from ..data.recording import listed
+from ..listing import listed
 from .delimited import MISSING, Delimited
 
 

@@ -10,8 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from ..data.layout import Layout, as_recordings
-from ..data.recording import Recording, real_array
+from ..data.recording import Recording
 from ..data.spectrum import Spectrum
+from ..data.values import real_array
 from ..data.windows import Windows
 from ..numerics.arrays import Floats, Ints, require_memory
 from ..numerics.moments import Moments

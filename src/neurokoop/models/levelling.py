@@ -8,6 +8,7 @@ import numpy as np
 
 from ..data.layout import Layout
 from ..data.recording import Recording
+from ..data.values import LazyValues
 from ..data.windows import Windows
 from ..numerics.arrays import Floats
 
@@ -49,7 +50,13 @@ class Level:
         own, gain = self.own_layout(recording).mean, self.gain(recording)
         shift = np.zeros(recording.n_channels)
         shift[self.layout.order_in(recording)] = np.nan_to_num(self.layout.mean - gain * own)
-        return recording.replace(values=_Scaled(recording, gain, shift * self.center))
+        shift *= self.center
+
+        def scaled(rows: slice) -> Floats:
+            with np.errstate(over="ignore"):
+                return recording.read(rows) * gain + shift
+
+        return recording.replace(values=LazyValues(recording.values.shape, scaled))
 
     def _size_of(self, recording: Recording) -> float:
         mean = recording.survey.mean[self.layout.live_columns_in(recording)] * self.center
@@ -62,19 +69,3 @@ class Level:
             sum((each.sum(axis=0) for each in half.first_samples(zero)), zero) / max(len(half), 1)
             for half in samples.split(2)
         ]
-
-
-@dataclass(frozen=True)
-class _Scaled:
-    recording: Recording
-    gain: float
-    shift: Floats
-    dtype = np.dtype(float)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.recording.values.shape
-
-    def __getitem__(self, rows: slice) -> Floats:
-        with np.errstate(over="ignore"):
-            return self.recording.read(rows) * self.gain + self.shift

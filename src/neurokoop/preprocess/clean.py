@@ -7,7 +7,9 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
 
 from ..data.layout import as_recordings
-from ..data.recording import Recording, listed, real_array
+from ..data.recording import Recording
+from ..data.values import real_array
+from ..listing import listed
 from ..numerics.arrays import Bools, Floats, column_sums, require_memory, update_rows
 from ..numerics.filters import ZeroPhaseFilter, bridge, zero_phase
 from ..settings import Settings, one_or_more

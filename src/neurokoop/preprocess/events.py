@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..data.recording import Recording, listed
+from ..data.recording import Recording
+from ..listing import listed
 from ..numerics.arrays import Floats, Ints
 
 _NO_DURATION = "no event lasts a sample: give them a duration, or use them as inputs"

@@ -1,7 +1,7 @@
 """What a study found of its cohort as a whole, and how, as sentences."""
 
 from ..analysis.agreement import DATA
-from ..data.recording import listed
+from ..listing import listed
 from .findings import ALPHA, Findings
 from .wording import NUISANCES, Statement, counted, feature_words, joined, model_name, p_value
 

@@ -25,8 +25,8 @@ from ..data.recording import Recording
 from ..io.model_file import save
 from ..models.base import Model
 from ..preprocess.clean import Band
+from .loading import Loaded
 from .roster import Scan
-from .screening import Loaded
 from .shared import FEWEST_WINDOWS, Shared
 
 _WINDOWS_PER_COORDINATE = 2

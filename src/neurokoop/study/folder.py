@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..atomic import replacing
-from ..data.recording import listed
+from ..listing import listed
 
 FORMAT = 1
 _LEDGER = ".neurokoop-{}.json"

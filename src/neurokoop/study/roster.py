@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from ..data.recording import listed
 from ..io.events import read_events
 from ..io.text_table import as_labels, as_numbers_or_labels, find_column, read_text_table
+from ..listing import listed
 from ..preprocess.events import lasting_labels
 from .matching import Key, default_id, people_named, person_key
 from .pattern import Pattern
@@ -38,6 +38,11 @@ class Scan:
     def name(self) -> str:
         """In the file column of the results."""
         return str(self.path) if self.condition is None else f"{self.path}#{self.condition}"
+
+    @property
+    def files(self) -> list[Path]:
+        """Every file that ``load`` opens by name."""
+        return [each for each in (self.path, self.confounds, self.censor, self.events) if each]
 
 
 @dataclass(frozen=True)

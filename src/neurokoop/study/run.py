@@ -11,9 +11,9 @@ import pandas as pd
 from .. import progress
 from ..analysis.agreement import DATA, GroupMean
 from ..atomic import PathLike
-from ..data.recording import listed
 from ..io.delimited import write_table
 from ..io.model_file import save
+from ..listing import listed
 from ..models.cohort import spread
 from ..report.findings import Findings, Overview
 from ..report.study_page import study_page

@@ -147,6 +147,7 @@ class Study(Settings):
         path = Path(path)
         try:
             table = tomllib.loads(read_text(path))
+            table.pop("provenance", None)
             for name in {"clean", "models", "prefiltered"} & table.keys():
                 table[name] = _swapped(table[name], "none", None)
             if isinstance(files := table.get("files"), list):

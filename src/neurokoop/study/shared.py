@@ -14,16 +14,18 @@ from ..analysis.homotopic import homotopic_pairs
 from ..analysis.null import noise_like
 from ..analysis.prefilter import find_prefilter
 from ..analysis.track import settled_for_windows
+from ..data.channels import matching_columns
 from ..data.layout import Layout
-from ..data.recording import Recording, matching_columns
+from ..data.recording import Recording
 from ..io.regions import read_regions, regions_by_channel
 from ..models.cohort import MOST_COMPONENTS, Cohort, CohortModels, spread
 from ..models.estimator import Estimator
 from ..models.linear.lifted import LiftedEstimator
 from ..models.pca import PCA
 from ..numerics.arrays import Ints
+from .loading import Loaded, load
 from .roster import Scan
-from .screening import Loaded, Screened, load
+from .screening import Screened
 from .settings import Study
 from .workers import on_held_data
 

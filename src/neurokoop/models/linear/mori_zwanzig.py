@@ -7,9 +7,11 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field
 
+from ...data.channels import channel_numbers
 from ...data.layout import Layout
-from ...data.recording import Recording, channel_numbers, listed
+from ...data.recording import Recording
 from ...data.windows import Windows
+from ...listing import listed
 from ...numerics.arrays import Floats
 from ...numerics.recurrence import spectral_radius
 from ...settings import one_or_more
