@@ -89,11 +89,15 @@ def test_only_our_own_files_are_replaced_and_a_failure_loses_nothing(cohort, run
 
     (out / "modes.tsv").rename(out / "notes.txt")
     assert run(*arguments())[0] == 0
-    before = {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
+
+    def results():
+        return {path: path.read_bytes() for path in out.glob("**/*.*") if "cache" not in str(path)}
+
+    before = results()
     assert run(*arguments(), "--memory", 140)[0] == 0
     assert run(*arguments())[0] == 0
     assert run(*arguments(), "--rank", 50)[0] == 2
-    assert {path: path.read_bytes() for path in out.rglob("*") if path.is_file()} == before
+    assert results() == before
 
     assert run("study", data / "sub-01.csv", "--dt", 1, "--model", "dmd", "--out", out)[0] == 0
     assert [path.name for path in (out / "models").iterdir()] == ["sub-01_dmd.zip"]

@@ -206,7 +206,7 @@ class GroupMean:
 
     def add(self, found: Connectomes) -> None:
         for key, values in found.items():
-            known = np.isfinite(values)
+            known = np.isfinite(values := np.asarray(values, float))
             self._sums[key] = self._sums.get(key, np.float64(0)) + np.where(known, values, 0)
             self._counts[key] = self._counts[key] + known
 

@@ -1,5 +1,6 @@
 """The commands, and how their failures reach the user."""
 
+import errno
 import sys
 import warnings
 from collections.abc import Sequence
@@ -40,10 +41,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
             app(arguments, exit_on_error=False, print_error=False)
     except BrokenPipeError:
         return 0
+    except KeyboardInterrupt:
+        return 130
     except (CycloptsError, ValueError, OSError, MemoryError) as error:
         message = str(error)
         if isinstance(error, OSError) and error.filename:
             message = f"{error.filename}: {error.strerror}"
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            message += ": free some space, and run the same command again"
         print(f"neurokoop: error: {message}", file=sys.stderr)
         return 2
     return 0

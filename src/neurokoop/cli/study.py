@@ -29,6 +29,7 @@ def study(
     model: ModelNames = None,
     config: Path | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     design: StudyFlags = None,
     reading: ReadingFlags = None,
     cleaning: CleaningFlags = None,
@@ -37,12 +38,13 @@ def study(
     """Turn a cohort's recordings into tables and a report.
 
     Each run is detrended and standardized, and fitted with DMD and Mori-Zwanzig (memory 3),
-    unless flags say otherwise.
+    unless flags say otherwise. A study that is interrupted goes on when it is run again.
 
     Parameters
     ----------
     files
-        The recordings; not needed if the participants table has a file column.
+        The recordings; not needed if the participants table has a file column. Or the folder
+        that fMRIPrep or XCP-D wrote.
     out
         The folder for the results.
     covariate
@@ -51,6 +53,8 @@ def study(
         A study.toml to start from. Flags override it.
     jobs
         How many processes share the recordings; -1 uses every core. By default as many as help.
+    scheduler
+        The address of a Dask scheduler, such as tcp://node:8786, whose workers share them instead.
     """
     base = dict(Study.from_toml(config)) if config else {}
     earlier = {name: dict(estimator) for name, estimator in base.get("models", {}).items()}
@@ -64,7 +68,7 @@ def study(
         "clean": {**dict(base.get("clean", {})), **given(cleaning)},
         "models": estimators_sharing(given(settings), names, {**MODEL_DEFAULTS, **earlier}),
     }
-    _run(Study(**arguments), out, jobs)
+    _run(Study(**arguments), out, jobs, scheduler)
 
 
 def demo(*, out: Path = Path("neurokoop-demo"), seed: int = 0, jobs: int | None = None) -> None:
@@ -89,12 +93,12 @@ def demo(*, out: Path = Path("neurokoop-demo"), seed: int = 0, jobs: int | None 
     _run(simulated, out, jobs)
 
 
-def _run(settings: Study, out: Path, jobs: int | None) -> None:
+def _run(settings: Study, out: Path, jobs: int | None, scheduler: str | None = None) -> None:
     from ..report.plain_words import statements
     from ..study.run import run_study
 
     with progress_bars():
-        findings = run_study(settings, out, jobs=jobs)
+        findings = run_study(settings, out, jobs=jobs, scheduler=scheduler)
     for row in findings.recordings[findings.recordings["reason"] != ""].itertuples():
         verdict = "excluded" if row.status == "excluded" else "used in part"
         print(f"neurokoop: {verdict}: {row.file}: {row.reason}", file=sys.stderr)

@@ -18,6 +18,16 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}
 
 
+@cache
+def software_digest() -> str:
+    """Of those versions and of our own source, which may change between two of the same number."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    digest = hashlib.sha256(repr(versions()).encode())
+    for source in sources:
+        digest.update(source.read_bytes())
+    return digest.hexdigest()
+
+
 def input_hashes(paths: Iterable[PathLike]) -> dict[Path, str]:
     """The SHA-256 of each file, and of those that are read along with it."""
     return {file: sha256(file) for path in paths for file in files_of(Path(path))}

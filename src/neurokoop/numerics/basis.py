@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from .arrays import Floats, column_sums, require_memory, unit_if_zero
 from .least_squares import GRAM_RESOLUTION, triangular_factor
+from .threads import blas_threads
 
 Rows = Callable[[], Iterable[Floats]]
 """Gives the rows of a matrix in pieces, as often as it is called."""
@@ -108,7 +108,7 @@ def kernel_eigenvectors(kernel: Any, count: int) -> tuple[Floats, Floats]:
         values, vectors = np.linalg.eigh(there_and_back(np.eye(size)))
     else:
         walk = LinearOperator((size, size), there_and_back, dtype=float)
-        with _thread_pools().limit(limits=1):
+        with blas_threads(1):
             start = np.random.default_rng(0).standard_normal(size)
             values, vectors = eigsh(walk, count, which="LA", v0=start, tol=1e-10)
     kept = np.argsort(-values)[:count]
@@ -150,15 +150,8 @@ def _leading_eigenpairs(gram: Floats, rank: int) -> tuple[Floats, Floats]:
 
     size = len(gram)
     # SciPy has its own BLAS, whose threads would wait on NumPy's for longer than they save.
-    with _thread_pools().limit(limits=1 if size < _THREADED_EIGENPROBLEM else None):
+    with blas_threads(1 if size < _THREADED_EIGENPROBLEM else None):
         return eigh(gram.T, subset_by_index=(size - rank, size - 1), check_finite=False)
-
-
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
 
 
 def _mean_and_gram(rows: Rows, center: bool) -> tuple[Floats, Floats]:

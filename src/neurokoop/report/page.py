@@ -2,6 +2,7 @@
 
 import base64
 import io
+import threading
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,8 @@ from matplotlib.figure import Figure
 WIDTH = 9.6
 """Of a figure that fills the page, in inches."""
 
+# The style is global, and a cluster's worker may have several threads.
+_ONE_AT_A_TIME = threading.Lock()
 _STYLE: Any = {
     "axes.spines.right": False,
     "axes.spines.top": False,
@@ -27,7 +30,7 @@ _STYLE: Any = {
 
 def picture(draw: Callable[[Figure], object], width: float, height: float) -> str:
     """The figure that ``draw`` makes, as an address for an image; sizes are in inches."""
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    with _ONE_AT_A_TIME, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         # The browser draws the text, with fonts that have the glyphs which ours lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure, svg = Figure((width, height), layout="constrained"), io.BytesIO()

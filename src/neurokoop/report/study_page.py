@@ -1,6 +1,8 @@
 """A study's report."""
 
 import os
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,24 +10,28 @@ import numpy as np
 import pandas as pd
 
 from ..analysis.features import feature_named
+from ..progress import tracked
 from . import cohort_figures, cohort_tables, plain_words, study_figures
 from .findings import ALPHA, Findings
 from .page import render
 from .wording import counted, fixed, joined, model_name, number, p_value
 
 
-def study_page(findings: Findings) -> str:
+def study_page(findings: Findings, run: Callable[[list[Any]], Iterable[Any]]) -> str:
+    """``run`` gives the results of a list of jobs, here one for each figure."""
     included = findings.included
     drawn = (
+        cohort_figures.leading_modes,
         study_figures.features,
         study_figures.skill,
         study_figures.spectra,
-        cohort_figures.leading_modes,
         cohort_figures.agreement,
         cohort_figures.homotopic,
         cohort_figures.dimension,
         study_figures.memory,
     )
+    jobs = [partial(draw, findings) for draw in drawn]
+    pictures = tracked("Drawing the report", run(jobs), len(jobs))
     outline = [
         counted(len(included), "recording"),
         counted(included["participant_id"].nunique(), "person", "people"),
@@ -42,7 +48,7 @@ def study_page(findings: Findings) -> str:
         outline=outline,
         filtered=not findings.null_features.empty,
         statements=plain_words.statements(findings),
-        figures={draw.__name__: draw(findings) for draw in drawn},
+        figures={draw.__name__: picture for draw, picture in zip(drawn, pictures, strict=True)},
         first_model=model_name(findings.models[0]),
         pooled=findings.overview.recordings,
         pooled_model=findings.overview.model and model_name(findings.overview.model.estimator.name),

@@ -1,16 +1,13 @@
 """All that a study computes from one recording."""
 
-import warnings
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .. import progress
 from ..analysis.agreement import DATA, PARTS, Connectomes, agreement_rows, connectomes, off_diagonal
 from ..analysis.connectivity import connectivity
 from ..analysis.evaluate import evaluate, history_needed, split
@@ -22,11 +19,11 @@ from ..analysis.recognition import Fingerprints, fingerprints
 from ..analysis.reliability import halves
 from ..analysis.track import track
 from ..data.recording import Recording
-from ..io.model_file import save
+from ..io.model_file import model_bytes
 from ..models.base import Model
 from ..preprocess.clean import Band
 from .loading import Loaded
-from .roster import Scan
+from .screening import Screened
 from .shared import FEWEST_WINDOWS, Shared
 
 _WINDOWS_PER_COORDINATE = 2
@@ -47,6 +44,8 @@ class Fitted:
     agreement: list[dict[str, Any]] = field(default_factory=list)
     connectomes: Connectomes = field(default_factory=dict)
     """Large: taken out as soon as they are added to the group's."""
+    model_files: dict[str, bytes] = field(default_factory=dict)
+    """Taken out as soon as they are written."""
     fingerprints: list[Fingerprints] = field(default_factory=list)
     """Of the whole recording, and of each half."""
     prefiltered: Band | None = None
@@ -54,40 +53,35 @@ class Fitted:
     problems: list[str] = field(default_factory=list)
 
 
-def fit_scan(scan: Scan, shared: Shared, stem: Path, fingerprinted: bool) -> Fitted:
-    """Fit, summarise and score every model; save each as ``<stem>_<model>.zip``."""
-    with warnings.catch_warnings(), progress.listening(None):
-        warnings.simplefilter("ignore", UserWarning)
+def fit_scan(screened: Screened, shared: Shared, detailed: bool) -> Fitted:
+    """Fit, summarise and score every model. Only a ``detailed`` result holds the large parts."""
+    try:
+        work = _Work(screened, shared)
+    except ValueError as error:
+        return Fitted(problems=[f"with the other groups' censoring too, {error}"])
+    for name in shared.study.models:
         try:
-            work = _Work(scan, shared)
+            work.fit(name)
         except ValueError as error:
-            return Fitted(problems=[f"with the other groups' censoring too, {error}"])
-        for name in shared.study.models:
-            try:
-                work.fit(name, model_path(stem, name))
-            except ValueError as error:
-                work.fitted.problems.append(f"left out of {name}: {error}")
-        work.score()
-        # A recording too short to be split or halved still has its features.
-        if work.models and shared.connected and work.recording.survey.live.sum() > 1:
-            work.describe_data()
-            with suppress(ValueError):
-                work.compare_connectivity()
-            with suppress(ValueError):
-                work.fitted.fingerprints = work.fingerprints() if fingerprinted else []
-    return work.fitted
-
-
-def model_path(stem: Path, name: str) -> Path:
-    return stem.with_name(f"{stem.name}_{name}.zip")
+            work.fitted.problems.append(f"left out of {name}: {error}")
+    work.score()
+    # A recording too short to be split or halved still has its features.
+    if work.models and shared.connected and work.recording.survey.live.sum() > 1:
+        work.describe_data()
+        with suppress(ValueError):
+            work.compare_connectivity()
+        with suppress(ValueError):
+            work.fitted.fingerprints = work.fingerprints() if detailed else []
+    return work.fitted if detailed else replace(work.fitted, connectomes={})
 
 
 class _Work:
     """Saved models and their modes use every sample. All else uses those that groups have alike."""
 
-    def __init__(self, scan: Scan, shared: Shared) -> None:
+    def __init__(self, screened: Screened, shared: Shared) -> None:
+        scan, self.hashes = screened.scan, screened.hashes
         self.shared, self.study, self.seed = shared, shared.study, shared.seed_of(scan)
-        whole = shared.load(scan)
+        whole = shared.load(screened)
         self.loaded, self.everything = whole.limited(scan.limits), whole.cleaned(self.study.clean)
         self.recording = self.loaded.cleaned(self.study.clean) if scan.limits else self.everything
         self.train = self.loaded.training_samples(self.study.train) / len(self.loaded.recording)
@@ -112,7 +106,7 @@ class _Work:
     def parts(self) -> tuple[Recording, Recording]:
         return split(self.loaded.recording, self.train, self.study.clean, self.loaded.confounds)
 
-    def fit(self, name: str, path: Path) -> None:
+    def fit(self, name: str) -> None:
         shared, fitted, recording = self.shared, self.fitted, self.recording
         if name in shared.failures:
             raise ValueError(shared.failures[name])
@@ -123,7 +117,7 @@ class _Work:
         if shared.pairs is not None:
             output = connectivity(recording.replace(values=model.output(recording)))
             features["homotopic_fc"] = homotopic_connectivity(output, shared.pairs)
-        save(saved, path)
+        fitted.model_files[name] = model_bytes(saved, self.hashes)
         self.models[name], fitted.features[name] = model, features
         if isinstance(saved, Model):
             fitted.modes[name] = saved.spectrum.to_frame()
@@ -180,7 +174,10 @@ class _Work:
         models = {name: cohorts[name].adapt(training) for name in names}
         found = connectomes(models, dict(zip(PARTS, self.parts, strict=True)), self.seed)
         self.fitted.agreement = agreement_rows(found, self.shared.pairs)
-        self.fitted.connectomes = {key: np.float32(each) for key, each in found.items()}
+        # Three digits of each correlation are plenty for their mean over people.
+        self.fitted.connectomes = {
+            key: each.astype(np.float16) if np.ndim(each) else each for key, each in found.items()
+        }
 
     def fingerprints(self) -> list[Fingerprints]:
         name = self.study.dynamic_models[0]

@@ -1,18 +1,20 @@
 """An output folder in which we touch only our own files, and only once the new ones are ready."""
 
+import filecmp
 import json
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import filelock
 
 from ..atomic import replacing
 from ..listing import listed
 
 FORMAT = 1
 _LEDGER = ".neurokoop-{}.json"
-_STAGING = ".neurokoop-staging-"
+_STAGING, _LOCK = ".neurokoop-{}-staging", ".neurokoop-{}.lock"
 
 
 def check_free(folder: Path, job: str, names: Iterable[str]) -> None:
@@ -31,23 +33,52 @@ def check_free(folder: Path, job: str, names: Iterable[str]) -> None:
 @contextmanager
 def staged(folder: Path, job: str) -> Iterator[Path]:
     """A folder to write into. If the block succeeds, its files replace our earlier ones."""
+    new, stage = not folder.exists(), folder / _STAGING.format(job)
     folder.mkdir(parents=True, exist_ok=True)
-    stage = Path(tempfile.mkdtemp(prefix=_STAGING, dir=folder))
     try:
-        yield stage
-        new = {path.relative_to(stage).as_posix() for path in stage.rglob("*") if path.is_file()}
-        check_free(folder, job, sorted(new))
-        old = _ledger(folder, job)
-        # Claim the names first, so that a rerun after a crash knows them for ours.
-        _write_ledger(folder, job, old | new)
-        for name in sorted(new):
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (stage / name).replace(folder / name)
-        for name in old - new:
-            (folder / name).unlink(missing_ok=True)
-        _write_ledger(folder, job, new)
+        with _locked(folder / _LOCK.format(job)):
+            # One that was killed has left its stage behind.
+            shutil.rmtree(stage, ignore_errors=True)
+            stage.mkdir()
+            try:
+                yield stage
+                _publish(stage, folder, job)
+            finally:
+                shutil.rmtree(stage, ignore_errors=True)
     finally:
-        shutil.rmtree(stage, ignore_errors=True)
+        if new and not any(folder.iterdir()):
+            folder.rmdir()
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    try:
+        lock = filelock.FileLock(path).acquire(blocking=False)
+    except filelock.Timeout:
+        raise FileExistsError(
+            f"another neurokoop is writing to {path.parent}: wait for it, or choose another folder"
+        ) from None
+    with lock:
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                path.unlink()
+
+
+def _publish(stage: Path, folder: Path, job: str) -> None:
+    new = {path.relative_to(stage).as_posix() for path in stage.rglob("*") if path.is_file()}
+    check_free(folder, job, sorted(new))
+    old = _ledger(folder, job)
+    # Claim the names first, so that a rerun after a crash knows them for ours.
+    _write_ledger(stage, folder, job, old | new)
+    for name in sorted(new):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if not ((folder / name).is_file() and filecmp.cmp(stage / name, folder / name, False)):
+            (stage / name).replace(folder / name)
+    for name in old - new:
+        (folder / name).unlink(missing_ok=True)
+    _write_ledger(stage, folder, job, new)
 
 
 def _ledger(folder: Path, job: str) -> set[str]:
@@ -69,6 +100,7 @@ def _lies_in(folder: Path, name: str) -> bool:
     return (folder / name).resolve().is_relative_to(folder.resolve())
 
 
-def _write_ledger(folder: Path, job: str, names: set[str]) -> None:
-    with replacing(folder / _LEDGER.format(job)) as temporary:
+def _write_ledger(stage: Path, folder: Path, job: str, names: set[str]) -> None:
+    with replacing(written := stage / _LEDGER.format(job)) as temporary:
         temporary.write_text(json.dumps({"format": FORMAT, "files": sorted(names)}, indent=1))
+    written.replace(folder / written.name)

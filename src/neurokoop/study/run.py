@@ -1,124 +1,133 @@
 """A study from start to finish."""
 
-import re
 import warnings
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from .. import progress
 from ..analysis.agreement import DATA, GroupMean
 from ..atomic import PathLike
-from ..io.delimited import write_table
-from ..io.model_file import save
+from ..io.model_file import model_bytes
 from ..listing import listed
 from ..models.cohort import spread
 from ..report.findings import Findings, Overview
-from ..report.study_page import study_page
-from . import folder, inference, tables
+from . import folder, inference, outputs, tables
+from .cache import Cache, opened_cache
 from .equalizing import equalized
-from .fitting import fit_scan, model_path
+from .fitting import Fitted, fit_scan
 from .overview import overview
-from .roster import Roster, common_folder
-from .screening import Screened, screen, without_odd_ones
+from .roster import Roster, Scan
+from .sample import Sample, by_person
+from .screening import Screened, screened
 from .settings import Study
-from .shared import Shared, sampled, to_sample
-from .workers import in_processes, worthwhile_jobs
+from .shared import Shared
+from .workers import Workers, workers_for
 
-_TABLES = (
-    "recordings",
-    "modes",
-    "scores",
-    "features",
-    "data_features",
-    "kernels",
-    "windows",
-    "tests",
-    "connectivity",
-    "group_modes",
-    "checks",
-    "identification",
-    "classification",
-)
-_LONGEST_STEM = 150
-_GROUP = Path("models", "group")
-_FINGERPRINT_VALUES = 2**24
+_DETAILED_VALUES = 2**24
 
 
-def run_study(study: Study, out: PathLike, *, jobs: int | None = None) -> Findings:
+def run_study(
+    study: Study, out: PathLike, *, jobs: int | None = None, scheduler: str | None = None
+) -> Findings:
     """Carry out ``study``, and write its tables, models and report to the folder ``out``.
 
     A recording that cannot be used is excluded with its reason, and the rest go on. Earlier
-    results in ``out`` are replaced only once the new ones are complete. ``jobs`` processes
-    share the recordings: -1 is one for each core, and the default as many as are worth starting.
+    results in ``out`` are replaced only once the new ones are complete, and work that an earlier
+    run finished there is reused if its inputs, settings and software are unchanged.
+
+    Parameters
+    ----------
+    jobs
+        How many processes share the recordings: -1 is one for each core, and the default as many
+        as are worth starting.
+    scheduler
+        The address of a Dask scheduler, whose workers then share them instead.
     """
     out = Path(out)
-    if jobs == 0:
-        raise ValueError("jobs=0 would do nothing: give 1 or more, or -1 for every core")
     if reserved := sorted(
         tables.RESERVED & set(study.design_columns) - ({study.motion} & {"mean_motion"})
     ):
         raise ValueError(
             f"the results have a column {listed(reserved)} too: rename it in the table"
         )
-    folder.check_free(
-        out, "study", ["report.html", "study.toml", *(f"{name}.tsv" for name in _TABLES)]
-    )
+    folder.check_free(out, "study", outputs.FILES)
     roster = Roster.of(study)
-
-    scans = [(scan, study) for scan in roster.scans]
-    cohort = without_odd_ones(
-        list(in_processes("Reading", screen, scans, jobs or worthwhile_jobs(_file_sizes(roster))))
-    )
-    usable = [each for each in cohort if not each.reason]
-    if not usable:
-        raise _nothing_usable([(each.scan.path, each.reason) for each in cohort])
-    _check_design(usable, study)
-    stems = _model_stems(usable)
-    folder.check_free(
-        out,
-        "study",
-        (model_path(stem, name).as_posix() for stem in (*stems, _GROUP) for name in study.models),
-    )
-
-    cohort = equalized(cohort, study)
-    usable = [each for each in cohort if not each.reason]
-    jobs = jobs or worthwhile_jobs(
-        [each.counts["samples"] * each.counts["channels"] for each in usable]
-    )
-    shared = Shared.of(usable, study)
-    wanted = [(scan, shared, noisy) for scan, noisy in to_sample(usable, shared.study)]
-    sample = list(filter(None, in_processes("Sampling", sampled, wanted, jobs)))
-    shared = shared.fitted_to(sample, jobs)
-    study, summary = shared.study, overview(sample, shared, jobs)
-    del sample
-
-    with folder.staged(out, "study") as stage:
-        marked = _fingerprinted(usable)
-        work = [
-            (each.scan, shared, stage / stem, each.scan.name in marked)
-            for each, stem in zip(usable, stems, strict=True)
-        ]
-        fitted, group = [], GroupMean()
-        for each in in_processes("Fitting and scoring", fit_scan, work, jobs):
-            group.add(each.connectomes)
-            fitted.append(replace(each, connectomes={}))
-        if not any(each.modes for each in fitted):
-            raise _nothing_usable(
-                [
-                    (each.scan.path, fit.problems[0])
-                    for each, fit in zip(usable, fitted, strict=True)
-                ]
-            )
+    _check_design([scan for scan in roster.scans if not scan.problem], study)
+    # A user's own lift is code, and nothing tells whether that has changed.
+    own_code = any(callable(getattr(each, "lift", None)) for each in study.models.values())
+    with (
+        workers_for(jobs, scheduler) as workers,
+        folder.staged(out, "study") as stage,
+        opened_cache(None if own_code else out) as cache,
+    ):
+        workers = workers.suited_to(_file_sizes(roster))
+        cohort = equalized(screened(roster.scans, study, cache, workers), study)
+        usable = [each for each in cohort if not each.reason]
+        if not usable:
+            raise _nothing_usable([(each.scan.path, each.reason) for each in cohort])
+        _check_design([each.scan for each in usable], study)
+        models = outputs.ModelFiles(stage, [each.scan for each in usable])
+        folder.check_free(out, "study", models.names(study.models))
+        workers = workers.suited_to(
+            [each.counts["samples"] * each.counts["channels"] for each in usable]
+        )
+        shared, summary = _learned(usable, study, models, cache, workers)
+        fitted, group = _fitted(usable, shared, models, cache, workers)
         remaining = iter(fitted)
         results = [(each, None if each.reason else next(remaining)) for each in cohort]
+        shared = replace(shared, study=shared.study.replace(files=study.files))
         findings = _findings(results, shared, summary, group, roster)
-        for name in study.models.keys() & shared.cohorts.keys() if study.pooling != "none" else ():
-            save(shared.cohorts[name].group, stage / model_path(_GROUP, name))
-        _write(findings, stage)
+        outputs.write(findings, cohort, stage, workers)
     return findings
+
+
+def _learned(
+    usable: list[Screened], study: Study, models: outputs.ModelFiles, cache: Cache, workers: Workers
+) -> tuple[Shared, Overview]:
+    shared = Shared.of(usable, study, cache)
+    sample = Sample(usable, shared, cache, workers)
+    shared = shared.fitted_to(sample, cache)
+    for name in study.models.keys() & shared.cohorts.keys():
+        if shared.study.pooling != "none":
+            models.write(None, name, model_bytes(shared.cohorts[name].group, sample.hashes))
+    return shared, overview(sample, shared, cache)
+
+
+def _fitted(
+    usable: list[Screened],
+    shared: Shared,
+    models: outputs.ModelFiles,
+    cache: Cache,
+    workers: Workers,
+) -> tuple[list[Fitted], GroupMean]:
+    # Fingerprints and connectomes have the square of the channels, so only so many can be held.
+    most = _DETAILED_VALUES // usable[0].counts["channels"] ** 2
+    chosen = {each.scan.name for each in spread(by_person(usable), most)}
+    detailed = [each.scan.name in chosen for each in usable]
+    keys = [
+        cache.key(shared.key, each.key, each.scan.participant_id, each.scan.limits, in_detail)
+        for each, in_detail in zip(usable, detailed, strict=True)
+    ]
+    results = cache.results(
+        "Fitting and scoring",
+        keys,
+        lambda at: partial(fit_scan, usable[at], shared, detailed[at]),
+        workers.each,
+    )
+    fitted, group = [], GroupMean()
+    for each, result in zip(usable, results, strict=True):
+        group.add(result.connectomes)
+        for name, data in result.model_files.items():
+            models.write(each.scan, name, data)
+        fitted.append(replace(result, connectomes={}, model_files={}))
+    if not any(each.modes for each in fitted):
+        raise _nothing_usable(
+            [(each.scan.path, fit.problems[0]) for each, fit in zip(usable, fitted, strict=True)]
+        )
+    return fitted, group
 
 
 def _findings(
@@ -165,15 +174,6 @@ def _file_sizes(roster: Roster) -> list[int]:
     return [scan.path.stat().st_size if scan.path.is_file() else 0 for scan in roster.scans]
 
 
-def _fingerprinted(usable: list[Screened]) -> set[str]:
-    """Each fingerprint has the square of the channels, so only so many can be held."""
-    ordered = sorted((str(each.scan.participant_id), each.scan.name) for each in usable)
-    return {
-        name
-        for _, name in spread(ordered, _FINGERPRINT_VALUES // usable[0].counts["channels"] ** 2)
-    }
-
-
 def _nothing_usable(reasons: list[tuple[Path, str]]) -> ValueError:
     first = {reason: path for path, reason in reversed(reasons)}
     common = Counter(reason for _, reason in reasons).most_common(3)
@@ -184,10 +184,10 @@ def _nothing_usable(reasons: list[tuple[Path, str]]) -> ValueError:
     return ValueError("\n  ".join([f"none of the {len(reasons)} recordings is usable.", *lines]))
 
 
-def _check_design(usable: list[Screened], study: Study) -> None:
-    """Find out before the long part whether the groups can be compared at all."""
-    if study.compares:
-        rows = [{"participant_id": each.scan.participant_id, **each.scan.design} for each in usable]
+def _check_design(scans: list[Scan], study: Study) -> None:
+    """Find out before a long part whether the groups can be compared at all."""
+    if study.compares and scans:
+        rows = [{"participant_id": scan.participant_id, **scan.design} for scan in scans]
         table = pd.DataFrame(rows).assign(samples=range(len(rows)))
         inference.compared(table, ["samples"], study, permutations=1)
 
@@ -198,28 +198,3 @@ def _tests(wide: pd.DataFrame, features: list[str], study: Study) -> pd.DataFram
     except ValueError as error:
         warnings.warn(f"after exclusions the groups cannot be compared: {error}", stacklevel=3)
         return None
-
-
-def _model_stems(usable: list[Screened]) -> list[Path]:
-    """A distinct, harmless file name for each recording, from its path."""
-    shared = common_folder([each.scan.path for each in usable])
-    stems, seen = [], Counter([_GROUP.name])
-    for each in usable:
-        own = each.scan.path.relative_to(shared).with_suffix("").as_posix()
-        own += f"_{each.scan.condition or ''}"
-        stem = re.sub(r"[^A-Za-z0-9-]+", "_", own).strip("_-")[-_LONGEST_STEM:] or "recording"
-        seen[stem.lower()] += 1
-        stems.append(
-            Path("models", stem if seen[stem.lower()] == 1 else f"{stem}.{seen[stem.lower()]}")
-        )
-    return stems
-
-
-def _write(findings: Findings, stage: Path) -> None:
-    for name in _TABLES:
-        if (table := getattr(findings, name)) is not None:
-            write_table(table, stage / f"{name}.tsv")
-    (stage / "study.toml").write_text(findings.settings.to_toml(), encoding="utf-8")
-    progress.announce("Drawing the report", 0)
-    (stage / "report.html").write_text(study_page(findings), encoding="utf-8")
-    progress.announce("Drawing the report", 1)

@@ -1,18 +1,27 @@
 """Reading and cleaning each recording, and finding those that cannot join the cohort."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .. import progress
 from ..data.channels import matching_columns
-from .loading import load, mean_motion
+from ..io.provenance import input_hashes
+from .cache import Cache, keep, recall
+from .loading import Loaded, load, mean_motion
 from .pattern import Pattern
 from .roster import Scan
 from .settings import Study
+from .stages import reading_settings
+from .workers import Workers
 
 USER_ERRORS = (ValueError, OSError, MemoryError)
+_LARGEST_KEPT = 2**23
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,12 @@ class Screened:
     scan: Scan
     reason: str = ""
     """Why it is excluded."""
+    hashes: dict[Path, str] = field(default_factory=dict)
+    """Of the files that it is read from."""
+    key: str = ""
+    """Stands for its samples in the cache."""
+    kept: Path | None = None
+    """Where its samples may wait until the study ends."""
     counts: dict[str, Any] = field(default_factory=dict)
     channels: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
@@ -30,15 +45,63 @@ class Screened:
     """Of regions, if the file or its atlas gives them."""
     pattern: Pattern = field(default_factory=Pattern)
 
+    def load(self, study: Study) -> Loaded:
+        if kept := recall(self.kept):
+            return kept
+        loaded = load(self.scan, study)
+        if type(values := loaded.recording.values) is not np.ndarray:
+            return loaded
+        values = np.ascontiguousarray(values, float)
+        return loaded._replace(recording=loaded.recording.replace(values=values))
 
-def screen(scan: Scan, study: Study) -> Screened:
-    if scan.problem:
-        return Screened(scan, scan.problem)
+
+def screened(scans: Sequence[Scan], study: Study, cache: Cache, workers: Workers) -> list[Screened]:
+    """Every scan, with what reading it showed or why it is excluded."""
+    images = [each for each in (study.reading.atlas, study.reading.mask) if isinstance(each, Path)]
+    common = input_hashes(images)
+    hashed = workers.each([partial(_hashed, scan) for scan in scans])
+    cohort = []
+    for each in progress.tracked("Hashing", hashed, len(scans)):
+        # Who a scan belongs to, and their group, change nothing that is read.
+        motion = {study.motion: each.scan.design.get(study.motion)} if study.motion else {}
+        scan = replace(each.scan, participant_id=None, design=motion)
+        hashes = each.hashes | common
+        key = cache.key(reading_settings(study), scan, list(hashes.values()))
+        kept = cache.path(f"{key}-samples")
+        cohort.append(replace(each, hashes=hashes, key=key, kept=kept))
+    places = [at for at, each in enumerate(cohort) if not each.reason]
+    keys = [cohort[at].key for at in places]
+    found = cache.results(
+        "Reading", keys, lambda at: partial(_screen, cohort[places[at]], study), workers.each
+    )
+    names: dict[Any, Any] = {}
+    for at, facts in zip(places, found, strict=True):
+        if isinstance(facts, Exception):
+            facts = {"reason": str(facts).removeprefix(f"{cohort[at].scan.path}: ")}
+        else:
+            facts["channels"] = names.setdefault(facts["channels"], facts["channels"])
+        cohort[at] = replace(cohort[at], **facts)
+    return _without_odd_ones(cohort)
+
+
+def _hashed(scan: Scan) -> Screened:
     try:
-        loaded = load(scan, study)
-        recording = loaded.cleaned(study.clean)
+        return Screened(scan, scan.problem, {} if scan.problem else input_hashes(scan.files))
+    except OSError as error:
+        return Screened(scan, f"{error.filename}: {error.strerror}")
+
+
+def _screen(each: Screened, study: Study) -> dict[str, Any] | Exception:
+    try:
+        loaded = each.load(study)
+        recording, motion = loaded.cleaned(study.clean), mean_motion(each.scan, study)
     except USER_ERRORS as error:
-        return Screened(scan, str(error).removeprefix(f"{scan.path}: "))
+        return ValueError(str(error))
+    # Parsing a table or parcellating an image costs far more than recalling its samples.
+    values = loaded.recording.values
+    slow = each.scan.path.suffix != ".npy" and type(values) is np.ndarray
+    if slow and values.size <= _LARGEST_KEPT and each.kept and each.kept.parent.is_dir():
+        keep(loaded, each.kept)
     counts = {
         "samples": len(recording),
         "channels": recording.n_channels,
@@ -46,25 +109,21 @@ def screen(scan: Scan, study: Study) -> Screened:
         "runs": len(recording.run_starts),
         "censored": int(np.count_nonzero(~recording.valid)),
         "dead_channels": len(recording.dead_channels),
-        "mean_motion": mean_motion(scan, study),
+        "mean_motion": motion,
     }
-    dead = counts["dead_channels"] == recording.n_channels
-    reason = "every channel is constant or missing" if dead else ""
-    # Patterns apply before cleaning, and so count the samples as they are in the file.
-    pattern = Pattern.of(loaded.recording if study.clean.resample_hz else recording)
-    return Screened(
-        scan,
-        reason,
-        counts,
-        recording.channels,
-        recording.notes,
-        recording.survey.live,
-        recording.positions if recording.channels else None,
-        pattern,
-    )
+    return {
+        "reason": "" if recording.survey.live.any() else "every channel is constant or missing",
+        "counts": counts,
+        "channels": recording.channels,
+        "notes": recording.notes,
+        "live": recording.survey.live,
+        "positions": recording.positions if recording.channels else None,
+        # Patterns apply before cleaning, and so count the samples as they are in the file.
+        "pattern": Pattern.of(loaded.recording if study.clean.resample_hz else recording),
+    }
 
 
-def without_odd_ones(cohort: list[Screened]) -> list[Screened]:
+def _without_odd_ones(cohort: list[Screened]) -> list[Screened]:
     """Exclude the recordings whose time step or channels differ from most of the others'."""
     usable = [each for each in cohort if not each.reason]
     if not usable:

@@ -3,16 +3,13 @@
 import zlib
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .. import progress
 from ..analysis.agreement import CONNECTED
 from ..analysis.homotopic import homotopic_pairs
-from ..analysis.null import noise_like
-from ..analysis.prefilter import find_prefilter
 from ..analysis.track import settled_for_windows
 from ..data.channels import matching_columns
 from ..data.layout import Layout
@@ -23,27 +20,21 @@ from ..models.estimator import Estimator
 from ..models.linear.lifted import LiftedEstimator
 from ..models.pca import PCA
 from ..numerics.arrays import Ints
-from .loading import Loaded, load
+from .cache import Cache
+from .loading import Loaded
 from .roster import Scan
+from .sample import Sample
 from .screening import Screened
 from .settings import Study
-from .workers import on_held_data
+from .stages import fitting_settings
+from .workers import Job
 
 FEWEST_WINDOWS = 20
 """A fit that is merely possible would give features of pure noise."""
 
-_SAMPLED_SCANS, _SAMPLED_VALUES = 128, 2**25
-_TUNED_SCANS, _NOISE_VALUES = 16, 2**23
+_TUNED_SCANS = 16
 _DEFAULT_RANK = 12
 _COMPONENTS = ("rank", "equalize", "remainder")
-
-
-class Sampled(NamedTuple):
-    """The cleaned training part of one recording, and perhaps that of noise like it."""
-
-    person: str | None
-    recording: Recording
-    noise: Recording | None
 
 
 @dataclass(frozen=True)
@@ -59,12 +50,16 @@ class Shared:
     """By model name. PCA is among them wherever connectivity is compared."""
     noise_cohorts: dict[str, CohortModels] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
+    key: str = ""
+    """Stands for all that in the cache."""
 
     @classmethod
-    def of(cls, usable: list[Screened], study: Study) -> "Shared":
+    def of(cls, usable: list[Screened], study: Study, cache: Cache) -> "Shared":
         """With the channels agreed, and no model fitted yet."""
         pooled = len(usable) > 1 and not study.window_s
-        study = study.replace(pooling=study.pooling or ("partial" if pooled else "none"))
+        pooling = study.pooling or ("partial" if pooled else "none")
+        # Every job carries this, and so would carry the name of every file.
+        study = study.replace(pooling=pooling, files=study.files[:1])
         width = usable[0].counts["channels"]
         names = min((each.channels for each in usable if each.channels), default=None)
         live = np.ones(width, bool)
@@ -90,46 +85,41 @@ class Shared:
             by_side = regions[list("xyz")]
         pairs = homotopic_pairs(by_side) if by_side is not None and width in CONNECTED else ()
         layout = Layout(usable[0].counts["dt"], names, live, np.zeros(width))
-        return cls(study, layout, regions, np.asarray(pairs) if len(pairs) else None)
+        return cls(study, layout, regions, np.asarray(pairs) if len(pairs) else None)._keyed(cache)
 
     @property
     def connected(self) -> bool:
         """Whether the channels are enough, and few enough, for connectivity to be compared."""
         return self.layout.n_live in CONNECTED
 
-    def load(self, scan: Scan) -> Loaded:
-        recording, confounds = load(scan, self.study)
+    def load(self, screened: Screened) -> Loaded:
+        recording, confounds = screened.load(self.study)
         return Loaded(replace(self.layout, dt=recording.dt).conformed(recording), confounds)
 
     def seed_of(self, scan: Scan) -> int:
         """The same noise whatever the order of the files, and other noise for other people."""
         return self.study.seed + zlib.crc32(f"{scan.participant_id}/{scan.path.name}".encode())
 
-    def fitted_to(self, sample: list[Sampled], threads: int) -> "Shared":
-        study = self.study.replace(models=_settled_models(self.study, sample))
-        estimators = dict(study.models)
+    def fitted_to(self, sample: Sample, cache: Cache) -> "Shared":
+        def settled() -> dict[str, Estimator]:
+            parts = spread(sample.recordings, _TUNED_SCANS)
+            return next(sample.run([partial(_settled_models, self.study, parts)]))
+
+        models = cache.result("Choosing settings", cache.key(sample.key, "settings"), settled)
+        study, estimators = self.study.replace(models=models), dict(models)
         if self.connected:
             estimators.setdefault("pca", PCA(rank=min(typical_rank(study), self.layout.n_live)))
-        data, noise = (
-            [each.recording for each in sample],
-            [each.noise for each in sample if each.noise],
-        )
-        jobs = {(name, False): (each, data) for name, each in estimators.items()}
-        jobs |= {(name, True): (each, noise) for name, each in estimators.items() if each.dynamic}
-        pooling = study.pooling or "none"
-        work = [
-            partial(_pooled, Cohort(estimator=each, pooling=pooling), own)
-            for each, own in jobs.values()
-        ]
-        # Networks take every core, and much memory, each.
-        at_once = 1 if any(each.costly for each in estimators.values()) else threads
-        values = sum(len(each) * each.n_channels for each in data)
-        fitted: dict[tuple[str, bool], Any] = dict(
-            zip(jobs, on_held_data("Pooling", work, at_once, values), strict=True)
-        )
-        failures = {
-            name: str(each) for (name, _), each in fitted.items() if isinstance(each, ValueError)
-        }
+        wanted = [(name, False) for name in estimators]
+        wanted += [(name, True) for name, each in estimators.items() if each.dynamic]
+
+        def job(at: int) -> Job:
+            name, noisy = wanted[at]
+            cohort = Cohort(estimator=estimators[name], pooling=study.pooling or "none")
+            return partial(_pooled, cohort, sample.noise if noisy else sample.recordings)
+
+        keys = [cache.key(sample.key, "pooling", each) for each in wanted]
+        fitted = dict(zip(wanted, cache.results("Pooling", keys, job, sample.run), strict=True))
+        failures = {name: each for (name, _), each in fitted.items() if isinstance(each, str)}
         cohorts, noise_cohorts = (
             {
                 name: each
@@ -140,35 +130,12 @@ class Shared:
         )
         return replace(
             self, study=study, cohorts=cohorts, noise_cohorts=noise_cohorts, failures=failures
-        )
+        )._keyed(cache)
 
-
-def to_sample(usable: list[Screened], study: Study) -> list[tuple[Scan, bool]]:
-    """Evenly chosen scans, as many as are cheap to hold, and whether each needs noise."""
-    ordered = sorted(usable, key=lambda each: (str(each.scan.participant_id), each.scan.name))
-    size = np.mean([each.counts["samples"] * each.counts["channels"] for each in ordered])
-    # Training a network holds its data several times over.
-    values = _SAMPLED_VALUES // (2 if any(each.costly for each in study.models.values()) else 1)
-    chosen = spread(ordered, int(np.clip(values // size, 2, _SAMPLED_SCANS)))
-    count = max(int(_NOISE_VALUES // size), 2) * (study.pooling != "none")
-    noisy = spread(range(len(chosen)), count)
-    return [(each.scan, at in noisy) for at, each in enumerate(chosen)]
-
-
-def sampled(scan: Scan, shared: Shared, with_noise: bool) -> Sampled | None:
-    """Only the part that is not scored, so that nothing shared has seen the rest."""
-    study = shared.study
-    raw, confounds = loaded = shared.load(scan).limited(scan.limits)
-    cut, noise = loaded.training_samples(study.train), None
-    first = Loaded(raw.crop(0, cut), None if confounds is None else confounds[:cut])
-    try:
-        if with_noise:
-            source = noise_like(raw, find_prefilter(raw, study.prefiltered), study.clean.band)
-            drawn = source.draw(np.random.default_rng([shared.seed_of(scan), 1])).crop(0, cut)
-            noise = Loaded(drawn, None).cleaned(study.clean.replace(reject=None))
-        return Sampled(scan.participant_id, first.cleaned(study.clean), noise)
-    except ValueError:
-        return None
+    def _keyed(self, cache: Cache) -> "Shared":
+        """By content: without pooling, one recording's fit outlives a change to another."""
+        parts = {**vars(self), "study": fitting_settings(self.study), "key": None}
+        return replace(self, key=cache.key(parts))
 
 
 def typical_rank(study: Study) -> int:
@@ -187,17 +154,20 @@ def long_enough(recordings: list[Recording], estimator: Estimator) -> dict[int, 
     }
 
 
-def _pooled(cohort: Cohort, recordings: list[Recording]) -> CohortModels:
+def _pooled(cohort: Cohort, recordings: list[Recording]) -> CohortModels | str:
+    """Or why they cannot be pooled."""
     if cohort.pooling == "none":
         return CohortModels(cohort, {}, ())
     if not (people := long_enough(recordings, cohort.estimator)):
-        raise ValueError(f"no recording has enough usable windows for {cohort.estimator!r}")
-    return cohort.fit(people).without_people()
+        return f"no recording has enough usable windows for {cohort.estimator!r}"
+    try:
+        return cohort.fit(people).without_people()
+    except ValueError as error:
+        return str(error)
 
 
-def _settled_models(study: Study, sample: list[Sampled]) -> dict[str, Estimator]:
+def _settled_models(study: Study, parts: list[Recording]) -> dict[str, Estimator]:
     """One rank and one shrinkage for everyone: choices per scan would follow length and motion."""
-    parts = [each.recording for each in spread(sample, _TUNED_SCANS)]
     parts = [part for part in parts if part.survey.live.any()]
     if not parts:
         raise ValueError(f"no recording is long enough to be split at train={study.train}")
@@ -211,9 +181,7 @@ def _settled_models(study: Study, sample: list[Sampled]) -> dict[str, Estimator]
 
     settled: dict[str, Estimator] = {}
     agreed: dict[str, Any] = {}
-    for name, estimator in progress.tracked(
-        "Choosing settings", study.models.items(), len(study.models)
-    ):
+    for name, estimator in study.models.items():
         if getattr(estimator, "rank", None) != "auto" or isinstance(estimator, LiftedEstimator):
             settled[name] = settle(estimator)
             continue
