@@ -2,12 +2,15 @@
 
 import json
 import re
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from . import arrays, electrophysiology, matlab
+from .bids import inherited_sidecars
 from .series import Series
 
 _TABLES = (".csv", ".tsv", ".txt", ".1d", ".netts", ".dat", ".tab", ".xlsx", "")
@@ -75,7 +78,10 @@ def files_of(path: Path) -> list[Path]:
     """``path``, and the files that reading it opens too."""
     parts = path.rglob("*") if path.is_dir() and suffix_of(path) in FOLDERS else [path]
     beside = electrophysiology.parts_of(path) if suffix_of(path) in electrophysiology.SPLIT else []
-    return sorted({each for each in (*parts, *beside, sidecar_of(path)) if each.is_file()})
+    sidecars = [sidecar_of(path)]
+    with suppress(ValueError, OSError):  # Reading it says what is damaged.
+        sidecars.append(_stated_time_step(path)[0])
+    return sorted({each for each in (*parts, *beside, *sidecars) if each.is_file()})
 
 
 def sidecar_of(path: Path) -> Path:
@@ -83,14 +89,18 @@ def sidecar_of(path: Path) -> Path:
 
 
 def sidecar_time_step(path: Path) -> float | None:
-    """BIDS keeps ``RepetitionTime``, in seconds, in a JSON file of the same name."""
-    if not (sidecar := sidecar_of(path)).is_file():
-        return None
-    try:
-        seconds = json.loads(sidecar.read_bytes()).get("RepetitionTime")
-        return None if seconds is None else float(seconds)
-    except (ValueError, AttributeError, TypeError) as error:
-        raise ValueError(f"its sidecar {sidecar.name} is damaged ({error})") from None
+    """BIDS keeps ``RepetitionTime``, in seconds, in a JSON file of the same name or above it."""
+    return _stated_time_step(path)[1]
+
+
+def _stated_time_step(path: Path) -> tuple[Path, float | None]:
+    for sidecar in filter(Path.is_file, chain([sidecar_of(path)], inherited_sidecars(path))):
+        try:
+            if (seconds := json.loads(sidecar.read_bytes()).get("RepetitionTime")) is not None:
+                return sidecar, float(seconds)
+        except (ValueError, AttributeError, TypeError) as error:
+            raise ValueError(f"its sidecar {sidecar.name} is damaged ({error})") from None
+    return sidecar_of(path), None
 
 
 def _image(source: Any, options: Any) -> Series:

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import stdtr
 
 from ..analysis.features import feature_named
+from ..preprocess import confounds
 from . import cohort_words
 from .findings import ALPHA, Findings
 from .wording import (
@@ -74,6 +75,7 @@ def methods(findings: Findings) -> str:
         f"({counted(included['channels'].iloc[0], 'channel')}, sampled every "
         f"{included['dt'].iloc[0]:g} s) with neurokoop {version('neurokoop')}.",
         f"Each run was {steps}." if steps else "",
+        *_confound_methods(findings),
         "Censored samples and dead channels were left out, and no window spanned a censored "
         "sample or two runs.",
         f"We fitted {joined(models)} to each recording. Any rank or shrinkage not fixed "
@@ -101,6 +103,32 @@ def methods(findings: Findings) -> str:
             "t). P-values were corrected over all tests by the maximum statistic."
         )
     return " ".join(filter(None, sentences))
+
+
+def _confound_methods(findings: Findings) -> list[str]:
+    """From the recordings' notes, since they need not all have been treated alike."""
+    study, notes = findings.settings, findings.included["notes"]
+    limit = f"a framewise displacement over {study.max_displacement_mm:g} mm"
+    moved = [f"frames with {limit}"] if notes.str.contains(confounds.FOR_MOTION).any() else []
+    columns = joined(confounds.column_patterns(study.confounds))
+    how = "after the same detrending and filtering as the data"
+    how += ", and before standardizing" * study.clean.standardize
+    regressed = f"{columns} were regressed out {how}" if columns else "nothing was regressed out"
+    sentences = {
+        confounds.FROM_FMRIPREP: "had confounds from fMRIPrep, of which "
+        f"{regressed}; {joined([*moved, 'non-steady-state frames'])} were censored.",
+        confounds.FROM_TABLE: f"had a table of confounds, which were regressed out {how}.",
+        confounds.FROM_XCPD: "had been denoised by XCP-D; "
+        f"{joined(['any frames that it had marked as outliers', *moved])} were censored, keeping "
+        "their places in time.",
+    }
+    counts = {origin: notes.str.contains(origin, regex=False).sum() for origin in sentences}
+    return [
+        f"{'Every recording' if count == len(notes) else counted(count, 'recording')} "
+        f"{sentences[origin]}"
+        for origin, count in counts.items()
+        if count
+    ]
 
 
 def _differences(findings: Findings) -> list[Statement]:

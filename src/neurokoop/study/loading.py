@@ -1,7 +1,8 @@
 """The samples that a scan stands for, with its confounds, censoring and events."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,15 +10,17 @@ import numpy as np
 import pandas as pd
 
 from ..data.recording import Recording
+from ..io.bids import BidsFile
 from ..io.events import read_events
 from ..io.labelled_table import read_table
+from ..listing import listed
+from ..preprocess import confounds as nuisance
 from ..preprocess.clean import Clean
 from ..preprocess.events import condition_rows, with_inputs
+from .derivatives import is_confounds
 from .pattern import TYPICAL_WINDOW, Pattern, limited
-from .roster import Scan
+from .scan import Denoised, Scan
 from .settings import Study
-
-_DISPLACEMENT = "framewise_displacement"
 
 
 class Loaded(NamedTuple):
@@ -49,16 +52,18 @@ class Loaded(NamedTuple):
 
 
 def load(scan: Scan, study: Study) -> Loaded:
-    """With its censoring file and its events applied."""
-    recording = study.reading.read(scan.path)
-    confounds = _companion(scan.confounds, recording) if scan.confounds else None
+    """With its censoring and its events applied."""
+    reading = study.reading.replace(time_axis=0) if scan.denoised else study.reading
+    recording, confounds = reading.read(scan.path), None
+    if scan.denoised:
+        recording = _as_xcpd_left_it(recording, scan.denoised, study)
+    if scan.confounds:
+        recording, confounds = _with_confounds(recording, scan.confounds, study)
     if scan.censor:
-        keep = _companion(scan.censor, recording)
-        if keep.shape[1] != 1 or not np.isin(keep, (0, 1)).all():
-            raise ValueError(
-                f"{scan.censor} must be one column, of 1 to keep a sample and 0 to censor it"
-            )
-        recording = recording.replace(valid=recording.valid & (keep[:, 0] == 1))
+        with _table(scan.censor, recording) as keep:
+            if keep.shape[1] != 1 or not np.isin(keep, (0, 1)).all():
+                raise ValueError("it must be one column, of 1 to keep a sample and 0 to censor it")
+        recording = nuisance.censored(recording, keep.to_numpy()[:, 0] == 0, "by its censor file")
     if not scan.events:
         return Loaded(recording, confounds)
     events = read_events(scan.events)
@@ -73,18 +78,58 @@ def mean_motion(scan: Scan, study: Study) -> float:
     """From the participants table, or else the confounds' framewise displacement."""
     if study.motion:
         return pd.to_numeric(scan.design[study.motion], errors="coerce")
-    confounds = read_table(scan.confounds, time_axis=0) if scan.confounds else None
-    if not confounds or _DISPLACEMENT not in (names := confounds.channels or []):
+    if not (path := (scan.denoised and scan.denoised.motion) or scan.confounds):
         return np.nan
-    return pd.Series(confounds.values[:, names.index(_DISPLACEMENT)]).mean()
+    with _table(path) as table:
+        return np.nan if (moved := nuisance.displacement(table)) is None else moved.mean()
 
 
-def _companion(path: Path, recording: Recording) -> Any:
-    """A table with a row for each sample of ``recording``."""
+def _with_confounds(recording: Recording, path: Path, study: Study) -> tuple[Recording, Any]:
+    """Every column of the user's own table; but of fMRIPrep's hundreds, only those chosen."""
+    with _table(path, recording) as table:
+        origin, columns = nuisance.FROM_TABLE, table
+        if is_confounds(BidsFile.parse(path)) or {nuisance.DISPLACEMENT, "std_dvars"} <= {*table}:
+            origin, columns = (
+                nuisance.FROM_FMRIPREP,
+                nuisance.chosen_columns(table, study.confounds),
+            )
+            recording = nuisance.without_motion(recording, table, study.max_displacement_mm)
+            recording = nuisance.without_unsteady(recording, table)
+    recording = nuisance.noted(recording, f"{origin}: {listed(list(columns), 40)}")
+    return recording, None if columns.empty else nuisance.regressors(columns)
+
+
+def _as_xcpd_left_it(recording: Recording, tables: Denoised, study: Study) -> Recording:
+    """XCP-D drops dummy scans from the series and from its own tables alike."""
+    recording = nuisance.noted(recording, nuisance.FROM_XCPD)
+    if tables.outliers:
+        with _table(tables.outliers) as table:
+            # Further columns are random subsets, for connectivity from equal numbers of frames.
+            flags = table.get(nuisance.DISPLACEMENT, table.iloc[:, 0])
+            if not flags.isin((0, 1)).all():
+                raise ValueError("it must hold 1 for an outlier and 0 for any other frame")
+            recording = nuisance.without_outliers(recording, flags.to_numpy() == 1)
+    if tables.motion:
+        with _table(tables.motion, recording) as table:
+            recording = nuisance.without_motion(recording, table, study.max_displacement_mm)
+    else:
+        recording = nuisance.noted(recording, "there is no motion table to censor by")
+    if not (path := tables.preprocessing or tables.motion):
+        return recording
+    with _table(path) as table:
+        if len(table) < len(recording):
+            raise ValueError(f"it has {len(table)} rows for {len(recording)} samples")
+        return nuisance.without_unsteady(recording, table)
+
+
+@contextmanager
+def _table(path: Path, recording: Recording | None = None) -> Iterator[pd.DataFrame]:
+    """With a row for each sample of ``recording``. Any complaint about it names the file."""
     try:
-        values = read_table(path, time_axis=0).values
+        series = read_table(path, time_axis=0)
+        if recording is not None and len(series.values) != len(recording):
+            raise ValueError(f"it has {len(series.values)} rows for {len(recording)} samples")
+        names = series.channels or [f"column {at + 1}" for at in range(series.values.shape[1])]
+        yield pd.DataFrame(series.values, columns=names)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-    if len(values) != len(recording):
-        raise ValueError(f"{path} has {len(values)} rows for {len(recording)} samples")
-    return values

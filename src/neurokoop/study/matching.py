@@ -1,7 +1,8 @@
 """Whose recording a file is, from its path."""
 
+import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 Key = tuple[str, ...]
@@ -13,8 +14,17 @@ _LONGEST_ID = 6
 
 def person_key(participant_id: str) -> Key:
     """What ``7``, ``007``, ``7.0`` and ``sub-007`` have in common."""
-    words = _words(re.sub(r"^(\d+)[.,]0$", r"\1", participant_id))
+    words = label_key(participant_id)
     return words[1:] if words[:1] == ("sub",) and len(words) > 1 else words
+
+
+def label_key(label: str) -> Key:
+    """The same in any case, and whatever a spreadsheet does to a number's zeros."""
+    return _words(re.sub(r"^(\d+)[.,]0$", r"\1", label))
+
+
+def common_folder(paths: Sequence[Path]) -> Path:
+    return Path(os.path.commonpath([path.parent for path in paths]))
 
 
 def people_named(path: Path, within: Path, known: Iterable[Key]) -> list[Key]:
