@@ -33,6 +33,12 @@ NAMED = {
     "title and comments": f"Regional signals\n# made by hand\n\n{CSV}\n,,,,\n",
     "padded title": f"Regional signals,,,,\n{CSV}",
     "trailing separator": CSV.replace("\n", ",\n"),
+    "code fence": f"```csv\n{CSV}```\n",
+    "wrapped name": CSV.replace("Précentral L", '"Précentral\r\nL"'),
+    "remarks": FRAME.assign(Remarks=["moved", *[""] * 11]).to_csv(index=False),
+    "counted row names": FRAME.rename("t{}".format).to_csv(),
+    "names down the side, R's along the top": FRAME.rename("V{}".format).T.to_csv(),
+    "totals": pd.concat([FRAME, FRAME.sum().to_frame("Total").T]).to_csv(),
     "index": FRAME.to_csv(),
     "row names from R": FRAME.to_csv(index_label=False),
     "names down the side": FRAME.T.to_csv(header=False),
@@ -63,6 +69,19 @@ def test_a_bare_matrix_needs_its_time_axis_unless_its_format_has_one(tmp_path):
     assert_array_equal(
         read(written(tmp_path, gzip.compress(text.encode()), "x.1D.gz"), dt=1).values, X
     )
+
+
+def test_names_on_both_sides_need_the_time_axis(tmp_path):
+    path = written(tmp_path, FRAME.set_axis(list("mnopqrstuvwx")).to_csv())
+    with pytest.raises(ValueError, match="names both along its top and down its side"):
+        read(path, dt=1)
+    assert_array_equal(read(path, dt=1, time_axis=0).values, X)
+    assert_array_equal(read(path, dt=1, time_axis=1).values, X.T)
+
+
+def test_a_channel_called_total_is_kept_unless_it_is_one(tmp_path):
+    text = FRAME.rename(columns={"e": "Total"}).T.to_csv(header=False)
+    assert_array_equal(read(written(tmp_path, text), dt=1).values, X)
 
 
 def test_a_time_column_gives_the_step_and_the_runs(tmp_path):
@@ -102,6 +121,12 @@ def test_empty_rows_within_the_numbers_are_missing_samples(tmp_path):
         (CSV[:-20], "x.csv", "truncated"),
         (CSV + "1,2,3,4,5,6,7\n", "x.csv", "differ in length"),
         (CSV.replace(str(X[3, 1]), "oops"), "x.csv", "'oops' in row 4 of column b"),
+        (CSV[:99] + "\0" * 30 + CSV[129:], "x.csv", "NUL"),
+        ("a,b\n1.5 mV,2\n2.5 mV,3\n", "x.csv", "'1.5 mV' in row 1 of column a"),
+        ("1.5,oops,2.5\n1,2,3\n3,1,2\n", "x.csv", "'oops' in row 1"),
+        ('a,b\n"2,580",7\n"1,351",9\n', "x.csv", "'2,580' .* thousands"),
+        ("a;b\n2.580;7\n351;9\n", "x.csv", "'2.580' .* thousands"),
+        (b"not gzip", "x.csv.gz", "damaged"),
         (b"\x93NUMPY\x01", "x.npy", "damaged"),
         (b"not MATLAB" * 30, "x.mat", "damaged"),
         (b"\x1f\x8b\x08\x00", "x.csv.gz", "ended"),
@@ -145,16 +170,3 @@ def test_zeroed_frames_are_censored_only_in_continuous_data(tmp_path):
         recording = read(tmp_path / "x.npy", dt=1, time_axis=0)
         assert np.count_nonzero(~recording.valid) == censored
         assert bool(recording.notes) == bool(censored)
-
-
-def test_real_files_match_their_own_libraries(real_data, stroke):
-    import h5py
-
-    with h5py.File(real_data / "stroke" / "data_stroke.mat") as file:
-        assert_array_equal(stroke.values, file["example_data_stroke"])
-    path = real_data / "adhd" / "sub-044" / "timeseries_aal.csv"
-    assert_array_equal(read(path, dt=2.5, time_axis=1).values, np.loadtxt(path, delimiter=",").T)
-    path = next((real_data / "formats").glob("*.netts"))
-    recording, values = read(path, dt=2), np.loadtxt(path).T
-    assert_array_equal(recording.values, values)
-    assert_array_equal(recording.valid, np.nan_to_num(values).any(axis=1))

@@ -1,39 +1,27 @@
 """Delimited text: from a file to its cells, and from a table to a file."""
 
 import csv
-import gzip
 import io
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+import numpy as np
 import pandas as pd
 
 from ..atomic import PathLike, replacing
-from .series import as_format, chosen
+from .cells import MISSING, SPREADSHEET_ERRORS, as_numbers, decimal_mark
+from .text import read_text, require_cells, sheet_as_text
 
-_SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
-MISSING = (
-    "",
-    "n/a",
-    "N/A",
-    "na",
-    "NA",
-    "nan",
-    "NaN",
-    "NAN",
-    "-nan",
-    "null",
-    "NULL",
-    *_SPREADSHEET_ERRORS,
-)
 _PADDING = ' \t;,|"'
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SAMPLED_CHARACTERS, _FEWEST_SAMPLED = 5000, 9
-_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+_QUOTED = re.compile(r'"(?<![^\n\t;|,]")(?:[^"]++|"")*+"')
+_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
+_NOT_ROWS = ("sep=", "```")
 _FORMULA = re.compile(r"^(?=\s*[=+\-@]|[\t\r])")
 
 
@@ -46,18 +34,11 @@ class Delimited:
     decimal: str
     comment: str
     """The comment just above the table, where some programs put the header."""
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def read(cls, path: Path, sheet: str | None = None) -> "Delimited":
-        text = _sheet_as_text(path, sheet) if path.suffix.lower() == ".xlsx" else read_text(path)
-        text = text.replace("\N{MINUS SIGN}", "-")
-        lines: list[str] = []
-        comment = ""
-        for line in text.replace("\r", "\n").split("\n"):
-            if line.startswith("#") and not line.startswith(_SPREADSHEET_ERRORS):
-                comment = comment if lines else line.lstrip("# ")
-            elif line.strip(" ") and not line.startswith("sep="):
-                lines.append(line)
+        lines, comment = _lines_and_comment(path, sheet)
         filled = [line for line in lines if line.strip(_PADDING)]
         if not filled:
             raise ValueError("the file is empty")
@@ -71,15 +52,17 @@ class Delimited:
             if not captions:
                 break
             filled.pop(captions[0])
-        commas = any(
-            _DECIMAL_COMMA.fullmatch(cell) for line in sample for cell in table.cells(line)
-        )
+        decimal = decimal_mark([table.cells(line) for line in sample], separator)
         # A row of empty cells among the others is a missing sample, and must keep its place.
         first, last = lines.index(filled[0]), len(lines) - lines[::-1].index(filled[-1])
         rows = lines[first:last] if separator != " " else filled
         while len(rows) > 1 and not rows[1].strip(_PADDING) and re.search(r"[^\W\deE]", rows[0]):
             del rows[1]
-        return cls(rows, separator, "," if commas else ".", comment)
+        require_cells(len(rows), max(width, *(len(table.cells(line)) for line in rows[:2])))
+        table = cls(rows, separator, decimal, comment)
+        if table._ends_in_total():
+            return cls(rows[:-1], separator, decimal, comment, ("the row of totals is not data",))
+        return table
 
     def cells(self, line: str) -> list[str]:
         return _cells(line, self.separator)
@@ -88,7 +71,7 @@ class Delimited:
         """The lines from ``skip`` on, with numbered columns."""
         try:
             return pd.read_csv(
-                io.StringIO("\n".join(self.lines[skip:])),
+                io.BytesIO("\n".join(self.lines[skip:]).encode()),
                 sep=r"\s+" if self.separator == " " else self.separator,
                 decimal=self.decimal,
                 header=None,
@@ -102,13 +85,21 @@ class Delimited:
             cause = str(error).rpartition("error: ")[2].strip()
             raise ValueError(f"its rows differ in length, or a quote is open ({cause})") from None
 
-
-def read_text(path: Path) -> str:
-    data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
-    text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
-        raise ValueError("the file is not text: save it as UTF-8")
-    return str(text)
+    def _ends_in_total(self) -> bool:
+        """A channel or a condition may be called Total, so the row must also add up."""
+        last = self.cells(self.lines[-1])
+        if len(self.lines) < 3 or not _TOTAL.fullmatch(next(filter(None, last), "")):
+            return False
+        cells = pd.DataFrame(zip_longest(*map(self.cells, self.lines), fillvalue=""), dtype=str).T
+        numbers = cells.apply(as_numbers, decimal=self.decimal).to_numpy(float)
+        with np.errstate(all="ignore"):
+            # With and without the first line, which may be a header of numbers.
+            sums = np.nansum(numbers[:-1], axis=0), np.nansum(numbers[1:-1], axis=0)
+            stated = np.isfinite(numbers[-1])
+            return any(
+                2 * np.isclose(each, numbers[-1], rtol=1e-2)[stated].sum() > stated.sum()
+                for each in sums
+            )
 
 
 def write_table(table: pd.DataFrame, path: PathLike) -> None:
@@ -129,15 +120,23 @@ def write_table(table: pd.DataFrame, path: PathLike) -> None:
         )
 
 
-def _sheet_as_text(path: Path, name: str | None) -> str:
-    with as_format("a workbook"):
-        sheets = pd.read_excel(
-            path, None, header=None, dtype=object, engine="openpyxl", keep_default_na=False
-        )
-    sheet = chosen({title: each for title, each in sheets.items() if each.size}, name, "sheet")
-    # A table need not start in the first column.
-    sheet = sheet.loc[:, (sheet != "").any().cummax()].replace(r"\s+", " ", regex=True)
-    return str(sheet.to_csv(sep="\t", header=False, index=False))
+def _lines_and_comment(path: Path, sheet: str | None) -> tuple[list[str], str]:
+    text = sheet_as_text(path, sheet) if path.suffix.lower() == ".xlsx" else read_text(path)
+    if "\0" in text:
+        raise ValueError("it holds NUL bytes, so it is damaged or is not a table: save it again")
+    text = text.replace("\N{MINUS SIGN}", "-").replace("\r", "\n")
+    if '"' in text:
+        # A cell may be wrapped over several lines.
+        text = _QUOTED.sub(lambda cell: re.sub("\n+", " ", cell[0]), text)
+    require_cells(text.count("\n"), 1)
+    lines: list[str] = []
+    comment = ""
+    for line in text.split("\n"):
+        if line.startswith("#") and not line.startswith(SPREADSHEET_ERRORS):
+            comment = comment if lines else line.lstrip("# ")
+        elif line.strip(" ") and not line.startswith(_NOT_ROWS):
+            lines.append(line)
+    return lines, comment
 
 
 def _cells(line: str, separator: str) -> list[str]:

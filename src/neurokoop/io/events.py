@@ -6,7 +6,7 @@ import pandas as pd
 
 from ..atomic import PathLike
 from ..listing import listed
-from .text_table import as_labels, as_numbers_or_labels, first_column, numbers_in, read_text_table
+from .text_table import as_labels, first_column, numbers_in, numeric_columns, read_text_table
 
 _COLUMNS = {
     "onset": ("onset", "onset_s"),
@@ -46,8 +46,7 @@ def read_overlay(path: PathLike) -> pd.DataFrame:
     table = read_text_table(Path(path))
     if not (time := first_column(table, _TIMES)):
         raise ValueError(f"{path} needs a column time_s, in seconds; it has {listed(list(table))}")
-    others = table.drop(columns=time).apply(as_numbers_or_labels, decimal=table.attrs["decimal"])
-    numeric = others.select_dtypes("number").dropna(axis=1, how="all")
+    numeric = numeric_columns(table.drop(columns=time)).dropna(axis=1, how="all")
     if numeric.empty:
         raise ValueError(f"{path} has no column of numbers beside {time}")
     overlay = pd.concat([numbers_in(table, time, path).rename("time_s"), numeric], axis=1)

@@ -10,7 +10,8 @@ import pandas as pd
 
 from ..data.channels import column_names
 from ..data.values import real_array
-from .delimited import MISSING, Delimited
+from .cells import MISSING, as_numbers, has_thousands, strict_numbers
+from .delimited import Delimited
 from .series import Series
 
 _TIME = re.compile(
@@ -21,6 +22,11 @@ _INDEX = re.compile(
     r"|unnamed: 0|index|idx|frame|volume|sample|row|tr|timepoint|scan|#", re.IGNORECASE
 )
 _CHANNEL_INDEX = re.compile(r"roi|region|channel|parcel|node|label", re.IGNORECASE)
+_REMARKS = re.compile(r"(remark|note|comment)s?", re.IGNORECASE)
+_COUNTED_SAMPLE = re.compile(
+    r"(v|x|t|tr|time|timepoint|frame|vol|volume|sample|scan|row)[ _.-]?\d+", re.IGNORECASE
+)
+_QUANTITY = re.compile(r"[-+]?[\d.,]+(\s+\S+|%)")
 # AFNI's conventions: 1D files hold a series in each column, and 3dNetCorr's in each row.
 _TIME_AXIS_BY_SUFFIX = {".1d": 0, ".netts": 1}
 _FEWEST_TO_COUNT = 4
@@ -32,9 +38,10 @@ def read_table(path: Path, time_axis: int | None, sheet: str | None = None) -> S
     named = _names_columns(header, text.decimal)
     if named and len(text.lines) == 1:
         raise ValueError("it has a header and no numbers")
-    _check_not_cut_short(text, named)
     # Copying joins the columns into one block, on which everything below is many times faster.
     frame = text.frame(skip=named).copy()
+    if frame.iloc[:, -1].isna().any():
+        _check_not_cut_short(text, named)
     if not named and _is_numbering(frame.iloc[0], frame.iloc[1:]):
         named, frame = True, frame.iloc[1:].infer_objects()
     elif not named:
@@ -48,7 +55,8 @@ def read_table(path: Path, time_axis: int | None, sheet: str | None = None) -> S
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if time_axis is None and not named:
         time_axis = _TIME_AXIS_BY_SUFFIX.get(suffix)
-    return _series(frame, header if named else None, time_axis, text.decimal)
+    series = _series(frame, header if named else None, time_axis, text.decimal)
+    return replace(series, notes=(*text.notes, *series.notes))
 
 
 def read_frame(frame: pd.DataFrame, time_axis: int | None) -> Series:
@@ -67,13 +75,13 @@ def _series(
 ) -> Series:
     frame = frame.set_axis(range(frame.shape[1]), axis=1)
     corner, first = header[0] if header else None, frame[0]
-    worded = (
-        first.dtype.kind == "O" and _numbers(first, decimal).isna().all() and first.notna().all()
-    )
+    worded = _is_names(first, decimal)
     timed = corner is not None and _TIME.fullmatch(corner)
     if time_axis is None:
         down = (worded and not timed) or (corner and _CHANNEL_INDEX.fullmatch(corner))
         time_axis = 1 if down else 0 if header else None
+        if header and worded and not timed and not _CHANNEL_INDEX.fullmatch(header[0]):
+            time_axis = _time_axis_between_names(header[1:], first.astype(str).tolist(), decimal)
 
     if time_axis == 1:
         labelled = worded or _is_index(first, frame, corner, _CHANNEL_INDEX)
@@ -89,7 +97,10 @@ def _series(
         notes.append("the first column is an index, not data")
     for column in frame.columns if header and frame.shape[1] > 1 else ():
         assert header
-        if times is None and _TIME.fullmatch(name := header[column]):
+        if _REMARKS.fullmatch(name := header[column]):
+            frame = frame.drop(columns=column)
+            notes.append(f"the column {name!r} is not data")
+        elif times is None and _TIME.fullmatch(name):
             seconds = _seconds(frame[column], name, decimal)
             # A channel may be called T: a time column is one that mostly rises.
             if len(name) > 1 or (np.diff(seconds) > 0).mean() > 0.8:
@@ -99,15 +110,45 @@ def _series(
     return Series(_values(frame, names, decimal), time_axis, names, times, tuple(notes))
 
 
+def _is_names(column: pd.Series, decimal: str) -> bool:
+    if column.dtype.kind != "O" or column.isna().any() or as_numbers(column, decimal).notna().any():
+        return False
+    # Numbers that all have one unit, or separators of thousands, are not names.
+    units = {match and match[1] for match in map(_QUANTITY.fullmatch, map(str, column))}
+    return (len(units) > 1 or not all(units)) and not any(map(has_thousands, map(str, column)))
+
+
+def _time_axis_between_names(across: list[str], down: list[str], decimal: str) -> int:
+    """With words down the side and a header: time is where the labels count samples."""
+
+    def counts(labels: list[str]) -> bool:
+        numbered = as_numbers(pd.Series(labels, dtype=str), decimal).notna().all()
+        return bool(numbered) or all(map(_COUNTED_SAMPLE.fullmatch, labels))
+
+    if any(len(name) > 1 and _TIME.fullmatch(name) for name in across):
+        return 0
+    if counts(across) == counts(down):
+        raise ValueError(
+            "it has names both along its top and down its side: give time_axis=0 (--time-axis 0) "
+            "if time runs down the rows, or time_axis=1 if along them"
+        )
+    return int(counts(across))
+
+
 def _names_columns(cells: list[str], decimal: str) -> bool:
-    """Whether the first line is words; its first cell may be a row's name either way."""
-    words = _numbers(pd.Series(cells), decimal).isna() & ~np.isin(cells, MISSING)
-    if len(cells) > 1 and not words[1:].any():
-        corner = cells[0]
-        labels = (_INDEX, _CHANNEL_INDEX, _TIME)
-        known = any(pattern.fullmatch(corner) for pattern in labels)
-        return known and _rises_by_whole_numbers(_numbers(pd.Series(cells[1:]), decimal))
-    return bool(words.any())
+    """Whether the first line is labels; its first cell may be a row's name either way."""
+    numbers = as_numbers(pd.Series(cells, dtype=str), decimal)
+    words = numbers.isna().to_numpy() & ~np.isin(cells, MISSING)
+    if len(cells) == 1:
+        return bool(words[0])
+    if not words[1:].any():
+        known = any(each.fullmatch(cells[0]) for each in (_INDEX, _CHANNEL_INDEX, _TIME))
+        return known and _rises_by_whole_numbers(numbers[1:])
+    # A stray word among measurements is a mistake to report, and must not make them a header.
+    numbers = numbers.dropna()
+    return bool(
+        words[1:].sum() >= _FEWEST_TO_COUNT * len(numbers) or _rises_by_whole_numbers(numbers)
+    )
 
 
 def _check_not_cut_short(text: Delimited, named: bool) -> None:
@@ -162,28 +203,14 @@ def _is_index(column: pd.Series, frame: pd.DataFrame, corner: str | None, name: 
     return bool(name.fullmatch(corner) or _INDEX.fullmatch(corner))
 
 
-def _numbers(column: pd.Series, decimal: str) -> pd.Series:
-    if column.dtype.kind in "biuf":
-        return column
-    return pd.to_numeric(column.astype(str).str.strip().str.replace(decimal, "."), errors="coerce")
-
-
 def _values(frame: pd.DataFrame, names: list[str] | None, decimal: str) -> Any:
     if frame.empty:
         raise ValueError("it holds no numbers")
     frame = frame.copy(deep=False)
     for place, kind in enumerate(frame.dtypes.tolist()):
-        if kind.kind in "biufc":
-            continue
-        column = frame.iloc[:, place]
-        numbers = _numbers(column, decimal)
-        wrong = numbers.isna() & column.notna() & ~column.astype(str).str.strip().isin(MISSING)
-        if wrong.any():
-            raise ValueError(
-                f"{column[wrong].iloc[0]!r} in row {wrong.argmax() + 1} of column "
-                f"{names[place] if names else place + 1} is not a number: correct it, or write n/a"
-            )
-        frame.isetitem(place, numbers)
+        if kind.kind not in "biufc":
+            name = names[place] if names else place + 1
+            frame.isetitem(place, strict_numbers(frame.iloc[:, place], name, decimal))
     return real_array(frame)
 
 

@@ -1,5 +1,6 @@
 """Where the channels lie in the brain: from a table of centroids, or from an atlas image."""
 
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,13 +11,15 @@ import pandas as pd
 
 from ..atomic import PathLike
 from ..listing import listed
+from ..numerics.arrays import require_memory
 from .series import as_format
-from .text_table import as_labels, as_numbers_or_labels, first_column, numbers_in, read_text_table
+from .text_table import as_labels, first_column, numbers_in, numeric_columns, read_text_table
 
 _AXES = [[form.format(axis) for axis in "xyz"] for form in ("{}", "mni_{}", "{}_mni", "{}.mni")]
 _NAMES = ("name", "roi_name", "region_name", "label", "region", "roi", "channel")
 _NUMBERS = ("index", "roi_label", "nodeno", "node", "number", "id", "label", "region", "roi")
 _SCHAEFER = re.compile(r"\d+Networks_[LR]H_([^_]+)")
+_COPIES_OF_A_VOLUME = 5
 
 
 def read_regions(path: PathLike) -> pd.DataFrame:
@@ -32,11 +35,8 @@ def read_regions(path: PathLike) -> pd.DataFrame:
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
     table = read_text_table(path)
-    values = table.apply(as_numbers_or_labels, decimal=table.attrs["decimal"])
-    numeric, text = (
-        values.select_dtypes("number"),
-        table[values.select_dtypes(exclude="number").columns],
-    )
+    numeric = numeric_columns(table)
+    text = table.drop(columns=numeric.columns)
     found = ([first_column(table, [axis]) for axis in axes] for axes in (*_AXES, "ras"))
     if not (axes := next((each for each in found if all(each)), None)):
         raise ValueError(f"{path} needs the columns x, y and z; it has {listed(list(table))}")
@@ -89,7 +89,15 @@ def loaded_image(source: Any) -> Any:
     with as_format(f"an image: {Path(source).name}"):
         # Otherwise each piece of a compressed file would be unpacked from its start.
         volume = str(source).lower().endswith(".nii.gz")
-        return nibabel.load(source, **{"keep_file_open": True} if volume else {})
+        image: Any = nibabel.load(source, **{"keep_file_open": True} if volume else {})
+    if hasattr(image, "affine"):
+        grid = image.shape[:3]
+        require_memory(
+            _COPIES_OF_A_VOLUME * math.prod(grid),
+            f"a volume of shape {grid} in {Path(source).name}",
+            "resample it to larger voxels",
+        )
+    return image
 
 
 def atlas_labels(atlas: Any) -> Any:
@@ -97,7 +105,9 @@ def atlas_labels(atlas: Any) -> Any:
     import nibabel
 
     image = loaded_image(atlas)
-    labels = np.nan_to_num(image.get_fdata()) if hasattr(image, "affine") else np.zeros(0)
+    single = hasattr(image, "affine") and math.prod(image.shape[3:]) == 1
+    with as_format("a whole atlas"):
+        labels = np.nan_to_num(image.get_fdata()) if single else np.zeros(0)
     labels = labels[..., 0] if labels.shape[3:] == (1,) else labels
     if labels.ndim != 3 or not np.allclose(labels, labels.round(), atol=1e-3) or not labels.any():
         raise ValueError("the atlas must be one NIfTI volume of whole-number labels")

@@ -35,8 +35,12 @@ def as_format(kind: str) -> Iterator[None]:
     """Libraries raise a dozen kinds of error for a damaged file; users need one."""
     try:
         yield
-    except (MemoryError, FileNotFoundError, PermissionError):
+    except (FileNotFoundError, PermissionError):
         raise
+    except MemoryError as error:
+        raise MemoryError(
+            str(error) or f"read as {kind}, it needs more memory than is free: save a part of it"
+        ) from None
     except Exception as error:
         raise ValueError(f"it is damaged, or is not {kind} ({error})") from None
 

@@ -7,7 +7,10 @@ import pandas as pd
 
 from ..atomic import PathLike
 from ..listing import listed
-from .delimited import MISSING, Delimited
+from .cells import MISSING, as_numbers, has_thousands, strict_numbers
+from .delimited import Delimited
+
+_MOSTLY_NUMBERS, _FEW_CODES = 0.75, 5
 
 
 def read_text_table(path: Path) -> pd.DataFrame:
@@ -20,13 +23,20 @@ def read_text_table(path: Path) -> pd.DataFrame:
         cells = text.frame(dtype=str).apply(lambda column: column.str.strip())
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
+    except MemoryError as error:
+        raise MemoryError(f"{path}: {error}") from None
     header = text.cells(text.lines[0])
+    if len(header) != cells.shape[1]:
+        raise ValueError(
+            f"{path}: its header has {len(header)} cells and its rows {cells.shape[1]}"
+        )
     table = cells.iloc[1:].set_axis(header, axis=1).reset_index(drop=True)
     table = table.mask(table.isin(MISSING)).dropna(how="all", ignore_index=True)
     table = table.loc[:, (table.columns != "") | table.notna().any().to_numpy()]
     if table.columns.duplicated().any():
         repeated = table.columns[table.columns.duplicated()].tolist()
-        raise ValueError(f"{path}: more than one column is called {listed(repeated)}")
+        problem = f"is called {listed(repeated)}" if all(repeated) else "has no name"
+        raise ValueError(f"{path}: more than one column {problem}: name each, in a single row")
     table.attrs["decimal"] = text.decimal
     return table
 
@@ -54,16 +64,23 @@ def as_labels(column: pd.Series) -> pd.Series:
 
 
 def as_numbers_or_labels(column: pd.Series, decimal: str) -> pd.Series:
-    numbers = pd.to_numeric(column.str.replace(decimal, "."), errors="coerce")
-    return numbers if numbers.notna().sum() == column.notna().sum() else as_labels(column)
+    """Measurements with a slip among them are an error: as labels they would lose their order."""
+    numbers = as_numbers(column, decimal)
+    words = column[numbers.isna()].dropna()
+    measured = numbers.nunique() > _FEW_CODES and numbers.count() > _MOSTLY_NUMBERS * column.count()
+    if measured or all(map(has_thousands, words)):
+        return strict_numbers(column, column.name, decimal)
+    return as_labels(column)
+
+
+def numeric_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """Those that hold nothing but numbers and missing values."""
+    numbers = table.apply(as_numbers, decimal=table.attrs["decimal"])
+    return numbers.loc[:, numbers.count() == table.count()]
 
 
 def numbers_in(table: pd.DataFrame, column: str, path: PathLike) -> pd.Series:
-    cells = table[column]
-    numbers = pd.to_numeric(cells.str.replace(table.attrs["decimal"], "."), errors="coerce")
-    if (wrong := numbers.isna() & cells.notna()).any():
-        raise ValueError(
-            f"{path}: {cells[wrong].iloc[0]!r} in row {wrong.argmax() + 1} of column {column} is "
-            "not a number: correct it, or write n/a"
-        )
-    return numbers.astype(float)
+    try:
+        return strict_numbers(table[column], column, table.attrs["decimal"]).astype(float)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None

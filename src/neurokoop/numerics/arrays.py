@@ -1,6 +1,7 @@
 """Array types, and the check that an array can exist at all."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,23 +15,25 @@ Bools = NDArray[np.bool_]
 Blocks = Iterable[tuple[Floats, Ints]]
 """A series in pieces: finite samples ``(time, dimension)``, and the rows where windows start."""
 
-_ALWAYS_FITS = 2**28
+_ALWAYS_FITS, _BEYOND_COUNTING = 2**28, 1.25e17
 _VALUES_PER_LOOP = 8192
 _FEW_WINDOWS = 128
+_CACHED_VALUES = 2**19
 
 
 def require_memory(values: float, purpose: str, remedy: str) -> None:
-    """Refuse at once a job that needs more float64 ``values`` than the machine can hold."""
-    needed = 8 * values
-    if needed < _ALWAYS_FITS:
+    """Refuse at once a job that needs more float64 ``values`` than this process can hold."""
+    if 8 * values < _ALWAYS_FITS:
         return
-    import psutil
+    from .memory import free_memory
 
-    available = psutil.virtual_memory().available
-    if needed > available:
+    free, limit = free_memory()
+    if 8 * values > free:
+        # A count may be too large even for a float.
+        size = f"{values / 125e6:,.1f}" if values < _BEYOND_COUNTING else "over a billion"
         raise MemoryError(
-            f"{purpose} needs {needed / 1e9:,.1f} GB of memory and "
-            f"{available / 1e9:,.1f} GB are free: {remedy}"
+            f"{purpose} needs {size} GB of memory and {free / 1e9:,.1f} GB are free {limit}: "
+            f"{remedy}"
         )
 
 
@@ -44,6 +47,15 @@ def windows_at(samples: Floats, starts: Ints, length: int) -> Floats:
 def column_sums(samples: Floats) -> Floats:
     """``samples.sum(axis=0)``, several times faster through BLAS."""
     return np.ones(len(samples)) @ samples
+
+
+def projected(samples: Any, onto: Floats) -> Floats:
+    """``samples @ onto`` in double precision; others are converted a cacheful at a time."""
+    step = max(_CACHED_VALUES // len(samples), _FEW_WINDOWS)
+    if samples.dtype == float or step >= len(onto):
+        return np.asarray(samples, float) @ onto
+    parts = (slice(begin, begin + step) for begin in range(0, len(onto), step))
+    return np.sum([samples[:, each].astype(float) @ onto[each] for each in parts], axis=0)
 
 
 def update_rows(operation: np.ufunc, samples: Floats, row: Floats) -> None:
