@@ -86,9 +86,11 @@ class NetworkEstimator(Estimator):
         prepared = [estimator.prepare(as_recordings(data)) for estimator, data in jobs]
         problems = [problem for _, _, problem in prepared]
 
+        from ..numerics.memory import spare_address_space
         from .checkpoint import Checkpoint
         from .training import train
 
+        spare_address_space()
         records = train(problems, Checkpoint(checkpoint, problems))
         return [
             settled._model(layout, problem, record)
@@ -114,6 +116,11 @@ class NetworkEstimator(Estimator):
         windows = self._usable_windows(recordings, layout, length)
         needed = max(_FEWEST_WINDOWS, 12 * length, network.latent * (network.memory + 1) + 1)
         self._require_windows(windows, needed, "use a smaller model, or more data")
+        require_memory(
+            network.latent * (12 * network.latent + 6 * _KEPT_STATES),
+            f"a latent space of {network.latent} coordinates",
+            "use fewer",
+        )
         series = Series.of(recordings, layout, delays, network.latent)
         start = linear_start(series, network)
 
@@ -123,12 +130,12 @@ class NetworkEstimator(Estimator):
         widths = sized._widths()
         layers = [series.inputs.n_channels, *widths.encoder, *widths.decoder, *widths.step]
         require_memory(
-            30.0 * (max(layers) * sorted(layers)[-2:][0] + max(layers) * _SAMPLES_PER_STEP),
+            30 * (max(layers) * sorted(layers)[-2:][0] + max(layers) * _SAMPLES_PER_STEP),
             f"training layers of {max(layers)} units",
             "use narrower ones",
         )
         weights = initial_weights(series, start, network, widths, self.seed)
-        horizon = getattr(self, "horizon", None) or start.horizon
+        horizon = min(getattr(self, "horizon", None) or start.horizon, len(series.inputs))
         training, held_out = series.split(network.memory, horizon)
         if not (len(training[0]) and len(held_out[0])):
             raise ValueError(
@@ -151,6 +158,12 @@ class NetworkEstimator(Estimator):
         )
         settled = sized._scheduled(problem.size, horizon)
         assert settled.batch_size and settled.steps is not None and settled.finish is not None
+        # The gradient keeps every layer's output at every step.
+        require_memory(
+            2 * settled.batch_size * (horizon + 1) * (sum(layers) + network.latent),
+            f"a batch of {settled.batch_size} windows of {horizon + 1} samples",
+            "lower batch_size or horizon",
+        )
         rate = settled.learning_rate or 0.0
         schedule = Schedule(network, horizon, settled.batch_size, settled.steps, settled.finish)
         return settled, layout, replace(problem, schedule=schedule, learning_rate=rate)

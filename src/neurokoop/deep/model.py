@@ -9,7 +9,7 @@ import numpy as np
 
 from ..data.layout import Layout
 from ..data.recording import Recording
-from ..models.base import Embedding, Model
+from ..models.base import Embedding, Model, require_shapes
 from ..numerics.arrays import Complexes, Floats, Ints, windows_at
 from ..numerics.blocks import block_eigenvalues, block_matrix
 from ..numerics.least_squares import solve_normal_equations
@@ -48,9 +48,29 @@ class NetworkEmbedding(Embedding):
         scaling, weights = Scaling(**under("scaling/")), under("weights/")
         plain = {name: array for name, array in arrays.items() if "/" not in name}
         model = cls(estimator, layout, scaling, weights, **plain)
-        # Running it once shows whether its arrays fit together.
-        model.decode(model.encode(np.zeros((model.delays, len(layout.live)))))
+        model._check()
         return model
+
+    def _check(self) -> None:
+        """Shapes first, lest a damaged file's settings size the work; then it runs once."""
+        scaling, log, order = self.scaling, self.training_log, self.network.memory + 1
+        live, size, inputs = self.layout.n_live, len(scaling.from_targets), len(scaling.input_shift)
+        require_shapes(
+            (scaling.to_targets, (live, size)),
+            (scaling.from_targets, (max(size, 1), live)),
+            (scaling.to_inputs, (self.delays * size, inputs)),
+            (scaling.input_shift, (max(inputs, 1),)),
+            (self.states, (max(len(self.states), 1), order, self.latent)),
+            (log, (max(len(log), 1), 4)),
+            (self.weights.get("own_covariance"), (self.latent, self.latent)),
+        )
+        if not np.isin(log[:, 0], range(len(STAGES))).all():
+            raise ValueError("the model's training log has an unknown stage")
+        states = self._encode(np.zeros((self.delays, live)))
+        require_shapes((self._decode(states), (self.delays, live)))
+        if self.estimator.dynamic:
+            stacked = self.states[:1].reshape(1, -1)
+            require_shapes((self._apply(self.network.advance, stacked), stacked.shape))
 
     def arrays(self) -> dict[str, Any]:
         return {
@@ -156,7 +176,7 @@ class NetworkModel(NetworkEmbedding, Model):
 
     def _steps(self, recording: Recording) -> tuple[Ints, Floats, Floats]:
         """For each usable history: its last sample, its stacked states, and the next state."""
-        lasts = self.windows_in(recording).parts[0][1] + self.history_length - 1
+        lasts = self.windows_in(recording).starts + self.history_length - 1
         states, order = self.encode(recording), self.network.memory + 1
         history = windows_at(states, lasts + 1 - order, order)
         return lasts, history.reshape(len(lasts), order * self.latent), states[lasts + 1]

@@ -1,5 +1,6 @@
 """Arrays from NumPy's and HDF5's files."""
 
+import errno
 import math
 import zipfile
 from pathlib import Path
@@ -9,33 +10,37 @@ from typing import Any
 import numpy as np
 
 from ..numerics.arrays import require_memory
+from .npy import Claim
 from .series import LOADED_BYTES, Series, as_format, chosen
 
 
 def read_npy(path: Path) -> Series:
-    """Mapping also refuses a header that claims more than is there."""
     with as_format("an array of numbers"):
-        mapped = np.lib.format.open_memmap(path, mode="r")
+        with path.open("rb") as stream:
+            claim = Claim.read(stream)
+            claim.check("it", path.stat().st_size - stream.tell())
+        try:
+            mapped = np.lib.format.open_memmap(path, mode="r")
+        except OSError as error:
+            if error.errno != errno.ENOMEM:
+                raise
+            raise MemoryError(
+                f"mapping its array of shape {claim.shape} needs {claim.nbytes / 1e9:,.1f} GB of "
+                "address space, though little memory: raise this process's limit (ulimit -v)"
+            ) from None
     return Series(mapped if mapped.nbytes > LOADED_BYTES else np.array(mapped))
 
 
 def read_npz(path: Path, variable: str | None) -> Series:
-    """NumPy allocates whatever a header claims, so the headers are read first."""
     found = {}
     with as_format("an archive of arrays"), zipfile.ZipFile(path) as archive:
         for name in (each for each in archive.namelist() if each.endswith(".npy")):
             with archive.open(name) as stream:
-                first_version = np.lib.format.read_magic(stream) == (1, 0)
-                header = (
-                    np.lib.format.read_array_header_1_0
-                    if first_version
-                    else np.lib.format.read_array_header_2_0
-                )
-                shape, _, dtype = header(stream)
+                shape, dtype = Claim.read(stream)
             if is_series(shape, dtype):
                 found[name.removesuffix(".npy")] = SimpleNamespace(shape=shape, member=name)
     array = chosen(found, variable)
-    require_memory(math.prod(array.shape), f"its array of shape {array.shape}", "save it as .npy")
+    require_room(array.shape)
     with as_format("an archive of arrays"), np.load(path, allow_pickle=False) as archive:
         return Series(archive[array.member])
 
@@ -54,9 +59,14 @@ def read_hdf5(path: Path, variable: str | None) -> Series:
         file.visititems(visit)
     with file:
         dataset = chosen(found, variable)
-        require_memory(dataset.size, f"its array of shape {dataset.shape}", "save it as .npy")
+        require_room(dataset.shape)
         with as_format("an HDF5 file"):
             return Series(dataset[()])
+
+
+def require_room(shape: tuple[int, ...]) -> None:
+    """For an array that is read whole."""
+    require_memory(math.prod(shape), f"its array of shape {shape}", "save it as .npy")
 
 
 def is_series(shape: tuple[int, ...], dtype: Any) -> bool:

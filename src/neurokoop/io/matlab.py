@@ -1,5 +1,6 @@
 """MATLAB files: plain arrays, CONN's exports and FieldTrip's structures."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,17 +8,24 @@ from typing import Any
 
 import numpy as np
 
+from ..numerics.arrays import require_memory
 from .arrays import is_series
 from .series import Series, as_format, chosen
 
 _CONN_TISSUES = ("Grey Matter", "White Matter", "CSF")
+_CELLS = "#refs#"
 
 
 def read_mat(path: Path, variable: str | None) -> Series:
     from pymatreader import read_mat
 
     with as_format("a MATLAB file"):
-        contents = read_mat(path)
+        sizes = _claimed_sizes(path)
+        top = (variable or "").strip("/").replace("/", ".").partition(".")[0]
+        wanted = [top] if top in sizes else None
+        count = sizes[top] + sizes.get(_CELLS, 0) if wanted else sum(sizes.values())
+        require_memory(count, f"reading its {count:,} numbers", "save the series alone, as .npy")
+        contents = read_mat(path, wanted)
     if variable is None and {"names", "data", "xyz"} <= contents.keys():
         with as_format("a CONN export"):
             return _conn(contents)
@@ -28,6 +36,29 @@ def read_mat(path: Path, variable: str | None) -> Series:
         return Series(picked)
     with as_format("FieldTrip's raw data"):
         return picked.series()
+
+
+def _claimed_sizes(path: Path) -> dict[str, int]:
+    """How many numbers each variable has. Before version 7.3, nested ones are not declared."""
+    import h5py
+    from scipy.io import whosmat
+
+    if not h5py.is_hdf5(path):
+        try:
+            declared = whosmat(str(path))
+        except TypeError:
+            # SciPy cannot list a file that holds one of MATLAB's objects, though it reads the rest.
+            return {}
+        return {name: math.prod(shape) * (kind != "sparse") for name, shape, kind in declared}
+    sizes: dict[str, int] = {}
+
+    def visit(name: str, item: Any) -> None:
+        top = name.partition("/")[0]
+        sizes[top] = sizes.get(top, 0) + math.prod(getattr(item, "shape", None) or [0])
+
+    with h5py.File(path, "r") as file:
+        file.visititems(visit)
+    return sizes
 
 
 def _candidates(contents: Any, name: str = "") -> Iterator[tuple[str, Any]]:

@@ -5,7 +5,6 @@ import json
 import math
 import os
 import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,19 +15,19 @@ from ..atomic import PathLike, replacing
 from ..catalog import estimator_kind
 from ..data.layout import Layout
 from ..data.recording import checked_time_step
+from ..data.spectrum import Spectrum
 from ..models.base import Embedding
 from ..models.lifts import OWN_FUNCTION
 from ..numerics.arrays import require_memory
+from ..preprocess.steps import source_time_step, steps_of
+from .npy import Claim
 from .provenance import input_hashes, versions
 
 FORMAT = 1
 _KIND = "neurokoop model"
 _MANIFEST = "manifest.json"
-_LARGEST_MANIFEST = 2**26
-_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, SyntaxError),
-    *(AttributeError, LookupError, TypeError, ValueError),
-)
+_LARGEST_MANIFEST, _MOST_MEMBERS = 2**23, 1000
+_MOST_COMPRESSION = 10
 
 
 class _RefusalError(Exception):
@@ -51,6 +50,7 @@ def save(model: Embedding, path: PathLike, *, inputs: Iterable[PathLike] = ()) -
 def model_bytes(model: Embedding, hashes: Mapping[Path, str]) -> bytes:
     """Folders are left out of the inputs' names, since a model is passed on and they may tell."""
     layout = model.layout
+    arrays = {"live": layout.live, "mean": layout.mean, **model.arrays()}
     manifest = {
         "kind": _KIND,
         "format": FORMAT,
@@ -62,11 +62,18 @@ def model_bytes(model: Embedding, hashes: Mapping[Path, str]) -> bytes:
         "cleaning": layout.cleaning,
         "versions": versions(),
         "inputs": [{"name": path.name, "sha256": each} for path, each in hashes.items()],
+        "shapes": _shapes(arrays),
     }
-    arrays = {"live": layout.live, "mean": layout.mean, **model.arrays()}
+    text = json.dumps(manifest, indent=2)
+    if len(text) > _LARGEST_MANIFEST or len(arrays) >= _MOST_MEMBERS:
+        raise ValueError(
+            f"a model file holds {_LARGEST_MANIFEST:,} bytes of names and {_MOST_MEMBERS:,} "
+            f"members, and this needs {len(text):,} and {len(arrays) + 1:,}: leave the channels "
+            "unnamed, or use fewer layers"
+        )
     with zipfile.ZipFile(written := io.BytesIO(), "w") as archive:
         # Members carry no date, so that equal models give equal files.
-        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=2))
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), text)
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
@@ -78,19 +85,45 @@ def load(path: PathLike, *, lift: Callable[..., Any] | None = None) -> Any:
 
     A user's own lift is code, so a file does not hold it: give it again as ``lift``.
     """
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return _model_in(archive, path, lift)
-    except _RefusalError as error:
-        raise ValueError(f"{path} {error}") from None
-    except _DAMAGE as error:
-        raise ValueError(f"{path} is damaged, or is not a neurokoop model: {error}") from None
+    with Path(path).open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive, np.errstate(all="ignore"):
+                _check_members(archive, os.fstat(file.fileno()).st_size)
+                return _model_in(archive, lift)
+        except _RefusalError as error:
+            raise ValueError(f"{path} {error}") from None
+        except MemoryError as error:
+            raise MemoryError(f"{path}: {error}") from None
+        # Damage surfaces as a dozen kinds of error, from ZIP, JSON, NumPy and the models.
+        except Exception as error:
+            raise ValueError(
+                f"{path} is damaged, or is not a neurokoop model ({error}): copy or fit it again"
+            ) from None
 
 
-def _model_in(archive: zipfile.ZipFile, path: PathLike, lift: Any) -> Embedding:
-    if archive.getinfo(_MANIFEST).file_size > _LARGEST_MANIFEST:
-        raise ValueError("its manifest is too large")
-    manifest = json.loads(archive.read(_MANIFEST))
+def _check_members(archive: zipfile.ZipFile, size: int) -> None:
+    """Keeps the work of loading in proportion to the ``size`` of the file."""
+    members = archive.infolist()
+    if len(members) > _MOST_MEMBERS:
+        raise ValueError(f"it has {len(members):,} members, and a model up to {_MOST_MEMBERS:,}")
+    for member in members:
+        # A comment of the wrong length hides the members after it.
+        if member.comment or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise ValueError(f"{member.filename} is not stored as in a model file")
+        # Opening it compares the two records of its name.
+        archive.open(member).close()
+    unpacked = sum(each.file_size for each in members)
+    if unpacked > max(_MOST_COMPRESSION * size, _LARGEST_MANIFEST):
+        raise ValueError(f"its {size:,} bytes claim to unpack to {unpacked:,}")
+    # The arrays, and room to check them.
+    require_memory(unpacked / 4, "loading it", "use a larger machine")
+
+
+def _model_in(archive: zipfile.ZipFile, lift: Any) -> Embedding:
+    if (length := archive.getinfo(_MANIFEST).file_size) > _LARGEST_MANIFEST:
+        raise ValueError(f"its manifest has {length:,} bytes, over {_LARGEST_MANIFEST:,}")
+    with archive.open(_MANIFEST) as stream:
+        manifest = json.loads(stream.read(length))
     if manifest["kind"] != _KIND:
         raise ValueError("its manifest is another program's")
     if manifest["format"] > FORMAT:
@@ -106,22 +139,16 @@ def _model_in(archive: zipfile.ZipFile, path: PathLike, lift: Any) -> Embedding:
             else "was not fitted with a function as its lift: leave lift out"
         )
     members = [each for each in archive.infolist() if each.filename.endswith(".npy")]
-    require_memory(
-        sum(each.file_size for each in members) / 8, f"loading {path}", "use a larger machine"
-    )
     arrays = {each.filename.removesuffix(".npy"): _array(archive, each) for each in members}
-    live, mean, channels = arrays.pop("live"), arrays.pop("mean"), manifest["channels"]
-    if live.dtype != bool or not live.shape == mean.shape == (len(channels or live),):
-        raise ValueError("its channels do not fit together")
-    if not all(np.isfinite(array).all() for array in (mean[live], *arrays.values())):
-        raise ValueError("it holds values that are not finite")
-    layout = Layout(
-        checked_time_step(manifest["dt"]),
-        channels and tuple(map(str, channels)),
-        live,
-        mean,
-        tuple(dict(step) for step in manifest["cleaning"]),
-    )
+    if manifest.get("shapes", _shapes(arrays)) != _shapes(arrays):
+        raise ValueError("its arrays and its manifest do not fit together")
+    layout = _layout(manifest, arrays.pop("live"), arrays.pop("mean"))
+    if not all(each.dtype.kind == "f" and np.isfinite(each).all() for each in arrays.values()):
+        raise ValueError("it holds values that are not finite real numbers")
+    if "aligned" in arrays and len(Spectrum.unpacked(arrays["aligned"], layout.dt).modes) != len(
+        layout.live
+    ):
+        raise ValueError("its modes and its channels do not fit together")
     kind = estimator_kind(manifest["model"])
     if lift is None:
         return kind(**settings).restore(layout, arrays)
@@ -131,16 +158,31 @@ def _model_in(archive: zipfile.ZipFile, path: PathLike, lift: Any) -> Embedding:
         raise _RefusalError(f"was fitted with another lift than this one: {error}") from None
 
 
+def _layout(manifest: Mapping[str, Any], live: Any, mean: Any) -> Layout:
+    channels = manifest["channels"]
+    if not (channels is None or (isinstance(channels, list) and len(channels) == len(live))):
+        raise ValueError("its channels and their names do not fit together")
+    if live.dtype != bool or live.ndim != 1 or live.shape != mean.shape or not live.any():
+        raise ValueError("its channels do not fit together")
+    if mean.dtype.kind != "f" or not np.isfinite(mean[live]).all():
+        raise ValueError("it holds means that are not finite real numbers")
+    dt, cleaning = checked_time_step(manifest["dt"]), tuple(map(dict, manifest["cleaning"]))
+    # A forecast repeats this cleaning, so it must be one that can be repeated.
+    steps_of(cleaning)
+    checked_time_step(source_time_step(cleaning, dt))
+    return Layout(dt, None if channels is None else tuple(map(str, channels)), live, mean, cleaning)
+
+
+def _shapes(arrays: Mapping[str, Any]) -> dict[str, list[int]]:
+    return {name: list(array.shape) for name, array in arrays.items()}
+
+
 def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Any:
-    """NumPy allocates whatever a header claims, so the claim is checked first."""
     with archive.open(member) as stream:
-        np.lib.format.read_magic(stream)
-        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
-        if dtype.kind not in "biuf":
-            raise ValueError(f"{member.filename} holds {dtype}, not numbers")
-        if (claimed := math.prod(shape) * dtype.itemsize) != member.file_size - stream.tell():
-            raise ValueError(
-                f"{member.filename} claims {claimed:,} bytes and holds {member.file_size:,}"
-            )
+        claim = Claim.read(stream)
+        claim.check(member.filename, member.file_size - stream.tell())
+        # An empty array holds no bytes, however long its other axes.
+        if math.prod(filter(None, claim.shape)) > member.file_size:
+            raise ValueError(f"{member.filename} claims shape {claim.shape} and is empty")
         stream.seek(0)
         return np.lib.format.read_array(stream, allow_pickle=False)

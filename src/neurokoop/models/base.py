@@ -245,7 +245,7 @@ class Model(Embedding):
         batch, length = recent.shape[:-2], self.history_length
         count = int(np.prod(batch))
         require_memory(
-            3.0 * count * horizon * len(self.layout.live),
+            3 * count * horizon * len(self.layout.live),
             f"a forecast of {horizon} steps",
             "lower the horizon",
         )
@@ -306,7 +306,7 @@ class Model(Embedding):
         length = self.history_length
         if isinstance(history, Recording):
             columns = self.layout.live_columns_in(history)
-            usable = len(history) - length in history.windows(length)[-1:]
+            usable = len(history) - length + 1 in history.window_spans(length).ends[-1:]
             recent = history.read(slice(-length, None))[:, columns]
         else:
             recent = np.atleast_2d(self.layout.live_values(history))[..., -length:, :]
@@ -336,6 +336,16 @@ class Model(Embedding):
                 f"{_RUNAWAY} times the size of the data",
                 UnstableForecastWarning,
                 stacklevel=3,
+            )
+
+
+def require_shapes(*pairs: tuple[Any, tuple[Any, ...]]) -> None:
+    """Each array that is there has its shape. Broadcasting would hide many a wrong one."""
+    for array, shape in pairs:
+        if array is not None and array.shape != shape:
+            raise ValueError(
+                f"the model's arrays and settings do not fit together: shape {array.shape} is "
+                f"where {shape} belongs"
             )
 
 

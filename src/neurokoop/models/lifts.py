@@ -17,6 +17,7 @@ from ..numerics.basis import Axes, principal_axes
 from ..numerics.neighbors import spread_out, squared_distances
 from ..numerics.recurrence import roll
 from ..settings import Settings
+from .base import require_shapes
 from .coordinates import Cloud, Coordinates, Count
 
 OWN_FUNCTION = "function"
@@ -28,6 +29,8 @@ _MOST_DISTANCE_COMPONENTS = 32
 _ROWS_PER_BLOCK = 4096
 # Smaller values would have subnormal products, which are very slow.
 _LOWEST_EXPONENT = -300.0
+# Sums of squares of larger values overflow.
+_LARGEST_MONOMIAL = 1e140
 
 
 class Family(Settings, ABC):
@@ -51,6 +54,10 @@ class Family(Settings, ABC):
     def features(self, arguments: Floats, centers: Floats | None, spare: int) -> Floats:
         """The functions' values, after ``spare`` columns that the caller fills."""
 
+    @abstractmethod
+    def count(self, arguments: int, centers: Floats | None) -> int:
+        """How many functions there are, without computing any."""
+
 
 class Polynomial(Family):
     """Every monomial up to ``degree``."""
@@ -69,11 +76,17 @@ class Polynomial(Family):
     def placed(self, axes: Axes, sample: Floats) -> tuple[Floats, None]:
         count = self._count(len(axes))
         require_memory(
-            4.0 * count * max(count, _ROWS_PER_BLOCK),
-            f"a lift of {count:,} monomials",
+            4 * count * max(count, _ROWS_PER_BLOCK),
+            f"a lift of degree {self.degree} in {len(axes)} components",
             "lower the degree or its components",
         )
-        return axes.vectors / np.sqrt(axes.variances), None
+        frame = axes.vectors / np.sqrt(axes.variances)
+        if np.abs(sample @ frame).max(initial=0) > _LARGEST_MONOMIAL ** (1 / self.degree):
+            raise ValueError(f"powers of degree {self.degree} overflow on these data: lower it")
+        return frame, None
+
+    def count(self, arguments: int, centers: Floats | None) -> int:
+        return self._count(arguments)
 
     def features(self, arguments: Floats, centers: Floats | None, spare: int) -> Floats:
         count, size = arguments.shape
@@ -112,12 +125,22 @@ class RadialBasis(Family):
                 f"{self!r} needs {self.centers} usable samples and there are {len(sample)}: "
                 "use fewer centers"
             )
+        require_memory(
+            4 * self.centers * max(self.centers, _ROWS_PER_BLOCK),
+            f"a lift of {self.centers:,} bumps",
+            "use fewer centers",
+        )
         centers = spread_out(sample @ axes.vectors, self.centers)
         spacing = axes.variances.sum()
         if len(centers) > 1:
             spacing = np.median(np.partition(squared_distances(centers, centers), 1)[:, 1])
         scale = self.width * np.sqrt(2 * spacing)
         return axes.vectors / scale, centers / scale
+
+    def count(self, arguments: int, centers: Floats | None) -> int:
+        assert centers is not None
+        require_shapes((centers, (min(len(centers), self.centers), arguments)))
+        return len(centers)
 
     def features(self, arguments: Floats, centers: Floats | None, spare: int) -> Floats:
         assert centers is not None
@@ -153,6 +176,14 @@ Lift = Annotated[Any, PlainValidator(_as_lift), PlainSerializer(_written)]
 def sample_size(lift: Any) -> int:
     """How many samples are enough to place ``lift``."""
     return max(_SAMPLE_SIZE, 4 * getattr(lift, "centers", 0))
+
+
+def require_features(lift: Any, dimension: int, lifted: int, frame: Any, centers: Any) -> None:
+    """That a placed family takes a state of ``dimension`` numbers to one of ``lifted``."""
+    if isinstance(lift, Family):
+        require_shapes((frame, (dimension, min(frame.shape[-1], dimension))))
+        if dimension + lift.count(frame.shape[1], centers) != lifted:
+            raise ValueError(f"the model's arrays and its lift {lift!r} do not fit together")
 
 
 def settled_lift(lift: Any, dimension: int, windows: int) -> Any:

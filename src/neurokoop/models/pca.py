@@ -9,7 +9,7 @@ from ..data.recording import Recording
 from ..data.windows import Windows
 from ..numerics.arrays import Floats
 from ..numerics.turn import Turn
-from .base import Embedding
+from .base import Embedding, require_shapes
 from .coordinates import Cloud, Rank
 from .estimator import DirectEstimator
 from .linear.dmd import DMD
@@ -24,8 +24,11 @@ class LinearEmbedding(Embedding):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not self.encoder.shape == self.decoder.shape[::-1] == (self.layout.n_live, self.latent):
-            raise ValueError("the model's arrays do not fit together")
+        require_shapes(
+            (self.encoder, (self.layout.n_live, self.latent)),
+            (self.decoder, (self.latent, self.layout.n_live)),
+            (self.explained_variance, (self.latent,)),
+        )
 
     @property
     def latent(self) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from ..numerics.arrays import Floats
+from ..numerics.arrays import Floats, require_memory
 from ..settings import Settings
 
 
@@ -39,6 +39,8 @@ def integrate(
 
     ``field`` takes the coordinates, and gives their derivatives.
     """
+    # A step is held as a list, whose numbers are objects.
+    require_memory(steps * (12 + 6 * start.shape[1]), f"simulating {steps} steps", "ask for fewer")
     substeps = math.ceil(dt / finest - 1e-9)
     h = dt / substeps
     # One long trajectory runs many times faster on plain numbers than on arrays of one.

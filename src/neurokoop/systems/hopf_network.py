@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from ..numerics.arrays import Floats
+from ..numerics.arrays import Floats, require_memory
 from .base import System
 
 _FINEST_STEP_S = 0.5
@@ -50,6 +50,11 @@ class HopfNetwork(System):
     def sample(self, trajectories: int, steps: int, random: Generator) -> Floats:
         from scipy.linalg import expm
 
+        require_memory(
+            20 * self.regions**2 + 3 * self.modules,
+            f"a network of {self.regions} regions in {self.modules} modules",
+            "ask for fewer",
+        )
         substeps = math.ceil(self.dt / _FINEST_STEP_S)
         h, settling = self.dt / substeps, math.ceil(_SETTLING_S / self.dt)
         # The linear part and the cubic term each have an exact step; they take turns.

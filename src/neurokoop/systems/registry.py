@@ -45,8 +45,8 @@ def simulate(
     ):
         raise ValueError(f"trajectories={trajectories} and steps={steps} must be counts above 0")
     require_memory(
-        4.0 * trajectories * steps * system.width,
-        f"{trajectories} trajectories of {steps} steps",
+        4 * int(trajectories) * int(steps) * system.width,
+        f"simulating {trajectories} x {steps} steps",
         "ask for fewer",
     )
     random = np.random.default_rng(seed)

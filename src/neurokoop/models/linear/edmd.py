@@ -7,7 +7,7 @@ from typing import Self
 from ...data.windows import Windows
 from ...numerics.arrays import Floats
 from ..coordinates import Cloud
-from ..lifts import Dictionary, Family, Lift, sample_size, settled_lift
+from ..lifts import Dictionary, Family, Lift, require_features, sample_size, settled_lift
 from .lifted import LiftedEstimator, LiftedModel
 from .snapshots import Snapshots
 
@@ -23,6 +23,11 @@ class EdmdModel(LiftedModel):
             return self.layout.widened(x + self.offset)
 
         return Dictionary(self.estimator.lift, as_channels, self.frame, self.centers)
+
+    def _count_features(self, window: int) -> int:
+        assert self.encoder is not None
+        require_features(self.estimator.lift, window, len(self.encoder), self.frame, self.centers)
+        return len(self.encoder)
 
     def _features(self, windows: Floats) -> Floats:
         return self._dictionary(windows)

@@ -99,6 +99,8 @@ class LinearEstimator(DirectEstimator):
         return sliding_fits(self, Windows.of([recording], layout, self.window_length), firsts, span)
 
     def restore(self, layout: Layout, arrays: Mapping[str, Any]) -> LinearModel:
+        if "auto" in (self.shrink, self.remainder):
+            raise ValueError('a fitted model has no setting left at "auto"')
         return self.fitted(self, layout, **arrays)
 
     def _fit(self, recordings: list[Recording], layout: Layout) -> LinearModel:

@@ -11,6 +11,7 @@ from ...data.layout import Layout
 from ...data.recording import Recording
 from ...data.windows import Windows
 from ...numerics.arrays import Floats
+from ..base import require_shapes
 from ..coordinates import Cloud, Count, Share
 from .lifted import LiftedEstimator, LiftedModel
 from .snapshots import Reduced, Snapshots
@@ -57,6 +58,12 @@ class HavokModel(LiftedModel):
     """The least-squares step of ``v`` and ``f`` together."""
     forcing_encoder: Floats
     """The weight of each number in a window, and then the constant."""
+
+    def _check_coordinates(self) -> None:
+        super()._check_coordinates()
+        rank = self.latent + (self.rank > self.latent)
+        window = self.delays * self.layout.n_live
+        require_shapes((self.full_step, (rank, rank)), (self.forcing_encoder, (window + 1,)))
 
     @property
     def rank(self) -> int:

@@ -17,6 +17,7 @@ from ...numerics.least_squares import solve_normal_equations
 from ...numerics.moments import Moments, lagged_moments
 from ...numerics.recurrence import roll
 from ...numerics.turn import Turn
+from ..base import require_shapes
 from ..coordinates import Cloud, Count, Share
 from ..estimator import DirectEstimator
 from . import folds, search
@@ -49,6 +50,20 @@ class LiftedModel(LinearModel):
             name: turn.inverse(getattr(self, name)) for name in ("decoder", "level")
         }
         return replace(self, layout=layout, turn=turn(np.eye(layout.n_live)), **back)
+
+    def _check_coordinates(self) -> None:
+        assert self.encoder is not None and self.decoder is not None
+        live = self.layout.n_live
+        require_shapes(
+            (self.encoder, (self._count_features(self.delays * live), self.latent)),
+            (self.origin, (self.latent,)),
+            (self.level, (live,)),
+            (self.turn, (live, live)),
+        )
+
+    def _count_features(self, window: int) -> int:
+        """Of a window of that many numbers; after checking the arrays that make them."""
+        return window
 
     def _features(self, windows: Floats) -> Any:
         """From ``(window, delays * live)`` to what ``encoder`` multiplies."""
@@ -99,7 +114,7 @@ class OneStepEstimator(DirectEstimator):
         self._require_windows(windows, 2 * count, "use fewer blocks, or more data")
         states = np.nan_to_num(model.encode(recording)[model.delays - 1 :])
         return [
-            lagged_moments([(states, each.parts[0][1])], 2, 1, model.latent)
+            lagged_moments([(states, each.starts)], 2, 1, model.latent)
             for each in windows.split(count)
         ]
 
@@ -151,7 +166,7 @@ class LiftedEstimator(OneStepEstimator):
         chosen: list[Any] = []
         for recording in cohort:
             layout = Layout.shared_by([recording])
-            if len(recording.windows(self.history_length + 1)) > self.history_length + 1:
+            if len(recording.window_spans(self.history_length + 1)) > self.history_length + 1:
                 chosen.append(self._fit([recording], layout).estimator)
         ranked = sorted(chosen or [self.replace(rank=2)], key=lambda each: each.rank)
         typical: Any = ranked[(len(ranked) - 1) // 2]
@@ -221,7 +236,7 @@ class _Trial:
     def __init__(self, snapshots: Snapshots, reduced: Reduced, part: Windows) -> None:
         # The windows at either end share samples with those that are trained on.
         gap = min(part.length - 1, len(part) // 4)
-        test = folds.scored_windows(part.take(np.arange(gap, len(part) - gap)), folds.HORIZON)
+        test = folds.scored_windows(part.between(gap, len(part) - gap), folds.HORIZON)
         states, truths = [], []
         for samples, starts in snapshots.blocks(test):
             history = windows_at(samples, starts, snapshots.delays)

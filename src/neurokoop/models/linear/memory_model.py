@@ -11,7 +11,7 @@ from ...numerics.arrays import Floats
 from ...numerics.moments import lagged_moments
 from ...numerics.recurrence import companion
 from ..coordinates import Coordinates
-from ..lifts import LiftedCoordinates
+from ..lifts import LiftedCoordinates, require_features
 from .model import LinearModel
 
 if TYPE_CHECKING:
@@ -37,6 +37,11 @@ class MemoryModel(LinearModel):
 
     frame: Floats | None = None
     centers: Floats | None = None
+
+    def _check_coordinates(self) -> None:
+        super()._check_coordinates()
+        resolved = self.layout.n_live if self.decoder is None else len(self.decoder)
+        require_features(self.estimator.lift, resolved, self.latent, self.frame, self.centers)
 
     @property
     def memory(self) -> int:

@@ -13,7 +13,7 @@ from ...numerics import recurrence
 from ...numerics.arrays import Complexes, Floats, Ints, windows_at
 from ...numerics.moments import Moments
 from ...numerics.turn import Turn
-from ..base import Model
+from ..base import Model, require_shapes
 from ..coordinates import Coordinates
 from ..window_fits import WindowFits
 
@@ -39,16 +39,22 @@ class LinearModel(Model):
         super().__post_init__()
         size, live = self.latent, self.layout.n_live
         state = self.estimator.regressors * size
-        shapes = [
-            (self.operators.shape, (self.history_length - self.delays + 1, size, size)),
-            (self.covariance.shape, (state, state)),
-            (self.readout.shape, (size, live)),
-            ((size, 0) if self.control is None else self.control.shape, (size, self.n_inputs)),
-        ]
-        if any(found != expected for found, expected in shapes):
-            raise ValueError("the model's arrays do not fit together")
-        # Running it once shows whether the rest do.
-        self._decode(self._encode(np.zeros((self.delays, live))))
+        require_shapes(
+            (self.intercept, (max(size, 1),)),
+            (self.operators, (self.history_length - self.delays + 1, size, size)),
+            (self.covariance, (state, state)),
+            (self.control, (size, self.n_inputs)),
+        )
+        self._check_coordinates()
+        # Running it once shows whether the rest fit.
+        require_shapes((self.readout, (size, live)))
+        states = self._encode(np.zeros((self.delays, live)))
+        require_shapes((states, (self.delays, size)), (self._decode(states), (self.delays, live)))
+
+    def _check_coordinates(self) -> None:
+        """What must hold before they run, lest a damaged file's settings size the work."""
+        if (self.encoder is None) != (self.decoder is None):
+            raise ValueError("the model's arrays do not fit together: it has half a basis")
 
     @property
     def latent(self) -> int:

@@ -15,6 +15,7 @@ from ...numerics.arrays import Floats, Ints, require_memory
 from ...numerics.basis import kernel_eigenvectors
 from ...numerics.least_squares import flat_windows
 from ...numerics.neighbors import markov_kernel
+from ..base import require_shapes
 from ..coordinates import Cloud, Count
 from .lifted import LiftedModel, OneStepEstimator
 from .snapshots import Reduced, reduced_from
@@ -32,6 +33,13 @@ class NlsaModel(LiftedModel):
     landmarks: Floats
     """Windows of the training data, less ``offset`` and over ``scale``."""
     scale: Floats
+
+    def _count_features(self, window: int) -> int:
+        count = len(self.landmarks)
+        require_shapes((self.landmarks, (count, window)), (self.scale, (window,)))
+        if not self.estimator.neighbors < count:
+            raise ValueError(f"the model's neighbors and its {count} landmarks do not fit together")
+        return count
 
     def _features(self, windows: Floats) -> Any:
         return markov_kernel(windows / self.scale, self.landmarks, self.estimator.neighbors)
@@ -116,9 +124,8 @@ def _states_of(pairs: Windows) -> tuple[Windows, Ints]:
     """Both states of every pair, once each; and the number of the first of each pair."""
     parts, firsts, count = [], [], 0
     for recording, starts in pairs.parts:
-        both = np.union1d(starts, starts + 1)
-        parts.append((recording, both))
-        firsts.append(count + np.searchsorted(both, starts))
+        parts.append((recording, both := starts.lengthened(1)))
+        firsts.append(count + np.searchsorted(both.numbers(), starts.numbers()))
         count += len(both)
     return replace(pairs, length=pairs.length - 1, parts=tuple(parts)), np.concatenate(firsts)
 
