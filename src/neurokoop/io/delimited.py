@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
@@ -19,6 +20,7 @@ from .text import read_text, require_cells, sheet_as_text
 _PADDING = ' \t;,|"'
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SAMPLED_CHARACTERS, _FEWEST_SAMPLED = 5000, 9
+_CHARACTERS_PER_PIECE, _FEWEST_LINES_PER_PIECE = 2**21, 1000
 _QUOTED = re.compile(r'"(?<![^\n\t;|,]")(?:[^"]++|"")*+"')
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 _NOT_ROWS = ("sep=", "```")
@@ -69,9 +71,26 @@ class Delimited:
 
     def frame(self, skip: int = 0, **options: Any) -> pd.DataFrame:
         """The lines from ``skip`` on, with numbered columns."""
+        lines = self.lines[skip:]
+        step = max(_CHARACTERS_PER_PIECE // len(lines[0]), _FEWEST_LINES_PER_PIECE)
+        # Pieces that fit the cache parse twice as fast. Each starts with the first line, which sets
+        # its width. Words or a fault need the whole, for one type a column and true line numbers.
+        pieces = []
+        with suppress(ValueError):
+            for at in range(1, len(lines), step) if len(lines) > step else ():
+                piece = self._parsed([lines[0], *lines[at : at + step]], options).to_numpy()
+                if piece.dtype.kind not in "if":
+                    break
+                pieces.append(piece[at > 1 :])
+                if at + step >= len(lines):
+                    return pd.DataFrame(np.concatenate(pieces), copy=False)
+        # Copying joins the columns into one block, on which all that follows is many times faster.
+        return self._parsed(lines, options).copy()
+
+    def _parsed(self, lines: list[str], options: dict[str, Any]) -> pd.DataFrame:
         try:
             return pd.read_csv(
-                io.BytesIO("\n".join(self.lines[skip:]).encode()),
+                io.BytesIO("\n".join(lines).encode()),
                 sep=r"\s+" if self.separator == " " else self.separator,
                 decimal=self.decimal,
                 header=None,

@@ -38,8 +38,7 @@ def read_table(path: Path, time_axis: int | None, sheet: str | None = None) -> S
     named = _names_columns(header, text.decimal)
     if named and len(text.lines) == 1:
         raise ValueError("it has a header and no numbers")
-    # Copying joins the columns into one block, on which everything below is many times faster.
-    frame = text.frame(skip=named).copy()
+    frame = text.frame(skip=named)
     if frame.iloc[:, -1].isna().any():
         _check_not_cut_short(text, named)
     if not named and _is_numbering(frame.iloc[0], frame.iloc[1:]):
