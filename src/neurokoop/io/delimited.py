@@ -73,8 +73,8 @@ class Delimited:
         """The lines from ``skip`` on, with numbered columns."""
         lines = self.lines[skip:]
         step = max(_CHARACTERS_PER_PIECE // len(lines[0]), _FEWEST_LINES_PER_PIECE)
-        # Pieces that fit the cache parse twice as fast. Each starts with the first line, which sets
-        # its width. Words or a fault need the whole, for one type a column and true line numbers.
+        # Pieces take far less memory. Each starts with the first line, which sets its width.
+        # Words or a fault need the whole, for one type a column and true line numbers.
         pieces = []
         with suppress(ValueError):
             for at in range(1, len(lines), step) if len(lines) > step else ():
