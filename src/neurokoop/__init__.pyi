@@ -25,6 +25,7 @@ from .deep.estimators import Autoencoder as Autoencoder
 from .deep.estimators import KoopmanAutoencoder as KoopmanAutoencoder
 from .deep.estimators import NeuralFlow as NeuralFlow
 from .io.events import read_events as read_events
+from .io.mode_images import mode_images as mode_images
 from .io.model_file import load as load
 from .io.model_file import save as save
 from .io.read import read as read

@@ -26,7 +26,7 @@ def test_inspect_says_what_was_read(run, file):
         label: text.strip() for label, _, text in (line.partition(":") for line in out.splitlines())
     }
     assert status == 0
-    assert lines["samples"] == "400 (800 s)"
+    assert lines["samples"] == "400"
     assert lines["runs"] == "4 (of 100 samples)"
     assert lines["censored samples"] == "2"
     assert lines["dead channels"] == "1 (counting from 0: 4)"

@@ -13,7 +13,7 @@ from neurokoop.study import run
 def study_of(tmp_path, monkeypatch):
     """The tests of a simulated cohort, without the time that its report would take."""
     monkeypatch.setattr(run, "overview", lambda *_: Overview())
-    monkeypatch.setattr(run, "_write", lambda *_: None)
+    monkeypatch.setattr(run.outputs, "write", lambda *_: None)
 
     def study_of(kind, seed, people=(24, 12), frames=300, ruined=0, **settings):
         random, rows = np.random.default_rng(seed), []

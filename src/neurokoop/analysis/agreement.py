@@ -113,7 +113,7 @@ def connectomes(
         if isinstance(model, Model):
             simulated = simulated_connectivity(model, next(iter(parts.values())), seed)
         for part, recording in parts.items():
-            if len(recording.windows(getattr(model, "history_length", 0) + 1)) < 3:
+            if len(recording.window_spans(getattr(model, "history_length", 0) + 1)) < 3:
                 continue
             output = model.output(recording)
             found[name, "output", part] = connectivity(recording.replace(values=output))
@@ -130,7 +130,7 @@ def simulated_connectivity(
 
     What the state leaves out counts as noise that is independent in each channel and sample.
     """
-    random, starts = np.random.default_rng(seed), model.windows_in(recording).parts[0][1]
+    random, starts = np.random.default_rng(seed), model.windows_in(recording).starts
     if len(starts) < 2:
         return None
     rows, length = starts + model.history_length, model.history_length

@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from ..listing import listed
 from ..numerics.arrays import Floats
-from ..numerics.permutation import all_sign_keys, shuffles
+from ..numerics.permutation import all_sign_keys, checked_permutations, shuffles
 from .design import Design, Groups, Slopes, Test
 
 _VALUES_PER_BATCH = 2**18
@@ -64,8 +64,7 @@ def compare(
     if not (group or predictor or session):
         raise ValueError("there is nothing to test: give a group, a predictor or a session")
     _check_columns(table, features, [participant, group, predictor, session, blocks, *covariates])
-    if permutations < 1:
-        raise ValueError(f"permutations={permutations} must be at least 1")
+    permutations = checked_permutations(permutations)
     table = table.dropna(subset=participant)
     numbers = pd.factorize(table[participant].astype(str), sort=True)[0]
     table = table.assign(**{Design.PERSON: numbers})

@@ -169,7 +169,7 @@ def _errors(
     """Mean squared errors ``(model, horizon)``, and the number of starts at each horizon."""
 
     def require_stretch(history: int) -> None:
-        if not len(held_out.windows(history + horizon)):
+        if not len(held_out.window_spans(history + horizon)):
             raise ValueError(
                 f"horizon={horizon} after {history} samples of history needs {history + horizon} "
                 f"valid samples in a row, and the {len(held_out)} held-out samples have no such "

@@ -76,6 +76,10 @@ def find_prefilter(recording: Recording, band: Band | None = None) -> Prefilter:
     return Prefilter(edges[0], edges[1], recording.dt)
 
 
+def in_hertz(band: Band, dt: float) -> str:
+    return f"{band[0] or 0:.2g} to {band[1] or 0.5 / dt:.2g} Hz"
+
+
 def _cleaned_edge(recording: Recording, side: int) -> float | None:
     """The tightest cut-off among our own earlier filters."""
     since = from_last_spectrogram(recording.cleaning)

@@ -10,10 +10,10 @@ from scipy.special import bdtrc
 from ..data.layout import Layout, as_recordings
 from ..data.recording import Recording
 from ..data.values import real_array
-from ..models.base import Model, checked_count
+from ..models.base import Model
 from ..models.cohort import Cohort
-from ..numerics.arrays import Floats, Ints, unit_if_zero
-from ..numerics.permutation import shuffles
+from ..numerics.arrays import Floats, Ints, require_memory, unit_if_zero
+from ..numerics.permutation import checked_permutations, shuffles
 from .agreement import off_diagonal
 from .connectivity import connectivity
 from .reliability import halves
@@ -108,7 +108,7 @@ def classify(
     if min(labels.min(), person.min()) < 0 or len(levels) < 2 or np.bincount(labels).min() < 2:
         raise ValueError("classify needs two or more groups of two or more, and no missing label")
     random = np.random.default_rng(seed)
-    arranged = _arrangements(labels, person, checked_count("permutations", permutations), random)
+    arranged = _arrangements(labels, person, checked_permutations(permutations), random)
     fold = random.permutation(person.max() + 1)[person] % _FOLDS
     nuisance = np.column_stack(
         [np.ones(len(labels)), *([] if covariates is None else [real_array(covariates)])]
@@ -132,6 +132,7 @@ def _known_columns(values: Floats) -> Floats:
 
 def _arrangements(labels: Ints, person: Ints, count: int, random: np.random.Generator) -> Ints:
     """``(recording, draw)``, with the labels as they are first."""
+    require_memory(5.0 * count * len(labels), f"{count} permutations", "ask for fewer")
     of_person = np.zeros(person.max() + 1, np.intp)
     of_person[person] = labels
     if (of_person[person] == labels).all():

@@ -49,7 +49,7 @@ def timescale_by_lag(
     """
     length = max(checked_count("lag", each) for each in lags) + 1
     blocks = [
-        (np.nan_to_num(model.encode(recording)[model.delays - 1 :]), starts)
+        (np.nan_to_num(model.encode(recording)[model.delays - 1 :]), starts.numbers())
         for recording, starts in Windows.of(
             as_recordings(data), model.layout, length + model.delays - 1
         ).parts

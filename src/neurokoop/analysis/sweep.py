@@ -73,13 +73,13 @@ def sweep(
         *(split(each, train, clean) for each in as_recordings(data)), strict=True
     )
     history = max(each.history_length for each in estimators)
-    if not any(len(each.windows(history + horizon)) for each in held_out):
+    if not any(len(each.window_spans(history + horizon)) for each in held_out):
         raise ValueError(
             f"the held-out part has no {history + horizon} valid samples in a row: lower the "
             "horizon or train"
         )
     models = estimator.fit_many([(each, training) for each in estimators])
-    rows, connected = [], [each for each in held_out if len(each.windows(history + 1)) > 2]
+    rows, connected = [], [each for each in held_out if len(each.window_spans(history + 1)) > 2]
     connected = connected if models[0].layout.n_live in CONNECTED else []
     target = _mean_connectivity(connected, models[0].layout)
     for point, model in zip(points, models, strict=True):

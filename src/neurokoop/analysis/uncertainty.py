@@ -88,7 +88,7 @@ def surrogates(
         raise ValueError(f"the recording has no {windows.length} valid samples in a row")
     if steps and model.n_inputs:
         raise ValueError("surrogates are driven by the recording's inputs: leave steps out")
-    rows = windows.parts[0][1] + model.history_length
+    rows = windows.starts + model.history_length
     force = np.hstack([model.force(recording), model.left_out(recording)])[rows]
     natural = max(int(np.sqrt(len(force))), 4 * model.history_length, 10 * _reach(force))
     block = checked_count("block", block or max(min(natural, len(force) // 4), 1))
@@ -101,7 +101,7 @@ def surrogates(
     firsts = random.integers(len(force), size=(count, -(-(settling + length) // block), 1))
     picks = ((firsts + np.arange(block)) % len(force)).reshape(count, -1)[:, : settling + length]
     samples = model.layout.live_values(recording) - model.offset
-    starts = random.choice(windows.parts[0][1], count)
+    starts = random.choice(windows.starts, count)
     pushes, rest = np.split(force[picks], [model.latent], axis=2)
     paths = model.driven(windows_at(samples, starts, model.history_length), pushes)
     paths = (paths + rest)[:, settling:]

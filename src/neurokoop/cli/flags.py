@@ -36,6 +36,8 @@ _TYPES: dict[str, Any] = {
     "confounds": list[str],
     "resolved": list[str],
     "channels": list[str],
+    "input_channels": list[str],
+    "inputs": Path,
     "atlas": Path,
     "mask": Path,
 }
@@ -96,9 +98,10 @@ def about(*paths: Path) -> Iterator[None]:
     """Name the files in any complaint about their contents."""
     try:
         yield
-    except ValueError as error:
+    except (ValueError, MemoryError) as error:
         name = str(paths[0]) if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more"
-        raise ValueError(f"{name}: {error}") from None
+        kind = MemoryError if isinstance(error, MemoryError) else ValueError
+        raise kind(f"{name}: {error}") from None
 
 
 def refuse_overwriting(out: Path, inputs: Iterable[Path]) -> None:

@@ -23,6 +23,10 @@ class Events:
     events_as: Annotated[Literal["conditions", "inputs"], Parameter(group="Events")] = "conditions"
     """Whether each trial_type is a condition to treat apart, or an input that drives the model."""
 
+    @property
+    def files(self) -> list[Path]:
+        return [self.events] if self.events else []
+
     def table(self) -> Any:
         from ..io.events import read_events
 

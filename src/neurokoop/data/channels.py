@@ -41,6 +41,8 @@ def channel_numbers(
     keys: Sequence[int | str], names: Sequence[str] | None, count: int, setting: str
 ) -> list[int]:
     """Text is a name if a channel has it, and else may be an index as typed in a flag."""
+    if not keys:
+        return []
     numbers: dict[int | str, int] = {key: at for at in range(count) for key in (at, str(at))}
     numbers |= {name: at for at, name in enumerate(names or ())}
     if unknown := [each for each in keys if each not in numbers]:

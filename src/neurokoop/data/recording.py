@@ -10,9 +10,15 @@ from numpy.typing import ArrayLike
 
 from ..listing import listed
 from ..numerics.arrays import Bools, Floats, Ints
+from ..numerics.spans import Spans
 from .channels import checked_names, column_names, matching_columns
+from .mapped_pages import make_room_for
 from .survey import Survey, survey
 from .values import as_table, real_array
+
+
+class MissingTimeStepError(ValueError):
+    """Nothing says how far apart the samples are."""
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -154,38 +160,52 @@ class Recording:
 
         Every fit, loss and score takes its samples from here.
         """
+        return self.window_spans(length).numbers()
+
+    def window_spans(self, length: int) -> Spans:
+        """``windows``, as spans."""
         if length < 1:
             raise ValueError(f"a window holds at least one sample, not {length}")
-        if length > len(self):
-            return np.empty(0, np.intp)
-        joined = self.valid[1:] & self.valid[:-1]
-        joined[np.array(self.run_starts[1:], np.intp) - 1] = False
-        stretch = np.concatenate([[0], np.cumsum(~joined)])
-        count = len(self) - length + 1
-        return np.flatnonzero(self.valid[:count] & (stretch[:count] == stretch[length - 1 :]))
+        return self._stretches.shortened(min(length - 1, len(self)))
 
     def reach(self, history: int, most: int) -> Ints:
         """For each sample that ends a usable history, how many of the next ``most`` are usable."""
-        starts = self.windows(history + 1)
-        lasts = np.flatnonzero(np.diff(starts, append=-1) != 1)
-        ends = starts[lasts[np.searchsorted(lasts, np.arange(len(starts)))]]
-        reach = np.zeros(len(self), np.intp)
-        reach[starts + history - 1] = np.minimum(ends - starts + 1, most)
+        spans = self.window_spans(history + 1)
+        starts, reach = spans.numbers(), np.zeros(len(self), np.intp)
+        left = spans.ends.repeat(spans.ends - spans.begins) - starts
+        reach[starts + history - 1] = np.minimum(left, most)
         return reach
+
+    @cached_property
+    def _stretches(self) -> Spans:
+        """Of valid samples within one run."""
+        valid, cuts = self.valid, np.array([*self.run_starts, len(self)])
+        if not valid.all():
+            cuts = np.union1d(cuts, np.flatnonzero(valid[1:] != valid[:-1]) + 1)
+        return Spans(cuts[:-1][valid[cuts[:-1]]], cuts[1:][valid[cuts[:-1]]])
+
+    def stored(self, rows: slice) -> Any:
+        """``read``, but in the values' own type where that is plain: arithmetic can convert them
+        as it goes."""
+        if type(values := self.values[rows]) not in (np.ndarray, np.memmap):
+            return real_array(values)
+        make_room_for(values)
+        return np.asarray(values)
 
     def read(self, rows: slice = slice(None)) -> Floats:
         """Those samples as float64, masked ones as NaN. May be a view: do not write to it."""
-        return real_array(self.values[rows])
+        return np.asarray(self.stored(rows), float)
 
     @property
     def chunk_length(self) -> int:
         """Samples to read at once: few enough for the cache, and enough for fast products."""
         return max(2**19 // self.n_channels, min(1024, 2**23 // self.n_channels), 1)
 
-    def chunks(self) -> Iterator[tuple[slice, Floats]]:
+    def chunks(self) -> Iterator[tuple[slice, Any]]:
+        """Every sample, as ``stored``."""
         for start in range(0, len(self), self.chunk_length):
             rows = slice(start, min(start + self.chunk_length, len(self)))
-            yield rows, self.read(rows)
+            yield rows, self.stored(rows)
 
     def replace(self, **changes: Any) -> "Recording":
         """A recording like this one, with some arguments changed."""
@@ -232,7 +252,7 @@ class Recording:
 
 def checked_time_step(dt: Any) -> float:
     if dt is None:
-        raise ValueError("dt is missing: give the seconds between samples (dt=, or --dt)")
+        raise MissingTimeStepError("dt is missing: give the seconds between samples (dt=, or --dt)")
     if np.ndim(dt) or np.asarray(dt).dtype.kind not in "iuf" or not 0 < dt < np.inf:
         raise ValueError(f"dt={dt!r} is not a time step: give the seconds between samples, above 0")
     return float(dt)

@@ -31,20 +31,18 @@ class Spectrum:
         """Sort and normalise the eigenpairs of a real system."""
         leading = np.flatnonzero(eigenvalues.imag >= 0)
         leading = leading[np.argsort(-power[leading], kind="stable")]
-        patterns = patterns[:, leading] / unit_if_zero(np.linalg.norm(patterns[:, leading], axis=0))
+        rows = patterns.T[leading]
         # Turn each pattern to be as real as it can, with its largest weight positive.
-        patterns = patterns * np.exp(-0.5j * np.angle((patterns**2).sum(axis=0)))
-        largest = patterns.real[np.abs(patterns.real).argmax(axis=0), np.arange(len(leading))]
-        patterns *= np.where(largest < 0, -1, 1)
+        turn = np.exp(-0.5j * np.angle(np.einsum("mc,mc->m", rows, rows)))
+        rows *= (turn / unit_if_zero(np.sqrt(np.vecdot(rows, rows).real)))[:, None]
+        largest = rows.real[np.arange(len(leading)), np.abs(rows.real).argmax(axis=1)]
+        rows[largest < 0] *= -1
 
         members = np.repeat(np.arange(len(leading)), 1 + (eigenvalues[leading].imag > 0))
         second = np.append(False, np.diff(members) == 0)
-        values, modes = eigenvalues[leading][members], patterns[:, members]
-        arrays = (
-            np.where(second, values.conj(), values),
-            np.where(second, modes.conj(), modes),
-            power[leading][members],
-        )
+        values, rows = eigenvalues[leading][members], rows[members]
+        values[second], rows[second] = values[second].conj(), rows[second].conj()
+        arrays = (values, rows.T, power[leading][members])
         for array in arrays:
             array.flags.writeable = False
         return cls(*arrays, dt)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ..numerics.arrays import Bools, Floats, column_sums
 
-Chunks = Callable[[], Iterator[tuple[slice, Floats]]]
+Chunks = Callable[[], Iterator[tuple[slice, Any]]]
 
 _ROUNDING = 8 * np.finfo(float).eps
 _ROWS_TO_TELL = 8
@@ -46,20 +47,21 @@ def _look(chunks: Chunks, allowed: Bools, channels: int) -> tuple[Bools, Floats,
         if not allowed[rows].all():
             values = values[allowed[rows]]
         with np.errstate(invalid="ignore", over="ignore"):
-            total = column_sums(values)
+            total = column_sums(values) if values.dtype == float else values.sum(0, float)
         counts += len(values)
         if len(gappy := np.flatnonzero(~np.isfinite(total))):
             finite = np.isfinite(values[:, gappy])
-            total[gappy] = values[:, gappy].sum(axis=0, where=finite)
+            total[gappy] = values[:, gappy].sum(0, float, where=finite)
             counts[gappy] -= len(values) - finite.sum(axis=0)
         sums += total
         # A few rows prove most channels alive; only the others are searched whole.
-        if len(values) > 1 and not len(gappy):
-            live |= np.abs(values[0] - values[1]) > 2 * _ROUNDING * np.abs(values[0])
+        if len(values) > 1 and not len(gappy) and not live.all():
+            first, second = np.asarray(values[:2], float)
+            live |= np.abs(first - second) > 2 * _ROUNDING * np.abs(first)
         for part in (values[:_ROWS_TO_TELL], values):
             if not len(unsure := np.flatnonzero(~live)):
                 break
-            part = part[:, unsure]
+            part = np.asarray(part[:, unsure], float)
             finite = np.isfinite(part)
             low[unsure] = np.minimum(low[unsure], part.min(0, where=finite, initial=np.inf))
             high[unsure] = np.maximum(high[unsure], part.max(0, where=finite, initial=-np.inf))

@@ -16,7 +16,14 @@ class LazyValues:
 
     shape: tuple[int, int]
     read: Callable[[slice], Floats]
-    dtype = np.dtype(float)
+    read_transposed: Callable[[slice], Floats] | None = None
+    """The same for its transpose, where that is as cheap."""
+    dtype, ndim = np.dtype(float), 2
+
+    @property
+    def T(self) -> "LazyValues":
+        assert self.read_transposed
+        return LazyValues(self.shape[::-1], self.read_transposed, self.read)
 
     def __getitem__(self, rows: slice) -> Floats:
         return self.read(rows)

@@ -1,11 +1,14 @@
 """The usable windows of several recordings, as one stream."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 
-from ..numerics.arrays import Floats, Ints, windows_at
+from ..numerics.arrays import Floats, Ints, projected, windows_at
+from ..numerics.spans import Spans
 from .layout import Layout
 from .recording import Recording
 
@@ -16,12 +19,12 @@ class Windows:
 
     layout: Layout
     length: int
-    parts: tuple[tuple[Recording, Ints], ...]
+    parts: tuple[tuple[Recording, Spans], ...]
     """Each recording, with the samples where its windows start."""
 
     @classmethod
     def of(cls, recordings: Sequence[Recording], layout: Layout, length: int) -> "Windows":
-        return cls(layout, length, tuple((each, each.windows(length)) for each in recordings))
+        return cls(layout, length, tuple((each, each.window_spans(length)) for each in recordings))
 
     def __len__(self) -> int:
         return sum(len(starts) for _, starts in self.parts)
@@ -30,14 +33,23 @@ class Windows:
     def n_inputs(self) -> int:
         return self.parts[0][0].n_inputs
 
+    @property
+    def starts(self) -> Ints:
+        """Of the windows of a single recording."""
+        ((_, starts),) = self.parts
+        return starts.numbers()
+
     def take(self, numbers: Ints) -> "Windows":
         """The windows with these increasing numbers."""
-        parts, first = [], 0
-        for recording, starts in self.parts:
+
+        def chosen(starts: Spans, first: int) -> Spans:
             begin, end = np.searchsorted(numbers, [first, first + len(starts)])
-            parts.append((recording, starts[numbers[begin:end] - first]))
-            first += len(starts)
-        return replace(self, parts=tuple(parts))
+            return Spans.of(starts.at(numbers[begin:end] - first))
+
+        return self._changed(chosen)
+
+    def between(self, begin: int, end: int) -> "Windows":
+        return self._changed(lambda starts, first: starts.between(begin - first, end - first))
 
     def thinned(self, most: int) -> "Windows":
         """At most ``most`` windows, evenly spread."""
@@ -47,16 +59,11 @@ class Windows:
 
     def shifted(self, position: int) -> "Windows":
         """The sample at that position of each window, as a window of one."""
-        parts = tuple((recording, starts + position) for recording, starts in self.parts)
-        return Windows(self.layout, 1, parts)
+        return self._changed(lambda starts, _: starts.shifted(position), 1)
 
     def lengthened(self, extra: int) -> "Windows":
         """The longer windows that these cover; all must be at least two samples long."""
-        parts = []
-        for recording, starts in self.parts:
-            early = starts[: max(len(starts) - extra, 0)]
-            parts.append((recording, early[starts[extra:] - early == extra]))
-        return Windows(self.layout, self.length + extra, tuple(parts))
+        return self._changed(lambda starts, _: starts.shortened(extra), self.length + extra)
 
     def blocks(
         self, offset: Floats, onto: Floats | None = None, inputs: bool = False
@@ -73,19 +80,19 @@ class Windows:
         self, offset: Floats, onto: Floats | None = None, inputs: bool = False
     ) -> Iterator[tuple[slice, Floats, Ints]]:
         """``blocks``, each with the rows of its recording that it holds."""
+        shift = 0 if onto is None else offset @ onto
         for recording, starts in self.parts:
             if not len(starts):
                 continue
             columns = self.layout.live_columns_in(recording)
-            chunk = (starts - starts[0]) // max(recording.chunk_length, 4 * self.length)
-            for group in np.split(starts, np.flatnonzero(np.diff(chunk)) + 1):
+            for group in starts.groups(max(recording.chunk_length, 4 * self.length)):
                 rows = slice(group[0], group[-1] + self.length)
-                samples = recording.read(rows)[:, columns]
+                samples = recording.stored(rows)[:, columns]
                 if onto is None:
                     samples = np.subtract(samples, offset, order="C")
                 else:
                     with np.errstate(invalid="ignore", over="ignore"):
-                        samples = samples @ onto - offset @ onto
+                        samples = projected(samples, onto) - shift
                 if inputs and recording.inputs is not None:
                     samples = np.hstack([samples, recording.inputs[rows]])
                 samples[~recording.valid[rows]] = 0
@@ -93,13 +100,27 @@ class Windows:
 
     def sample_windows(self, span: int) -> "Windows":
         """Each sample that is among the first ``span`` of some window, as a window of one."""
-        parts = []
-        for recording, starts in self.parts:
-            depth = np.zeros(len(recording) + span, np.intp)
-            depth[starts] = 1
-            depth[starts + span] -= 1
-            parts.append((recording, np.flatnonzero(depth.cumsum())))
-        return Windows(self.layout, 1, tuple(parts))
+        return self._changed(lambda starts, _: starts.lengthened(span - 1), 1)
+
+    def channel_blocks(self, offset: Floats, width: int, dtype: Any) -> Iterator[tuple[slice, Any]]:
+        """``first_samples``, all of them but only ``width`` live channels at a time, and which.
+
+        Each block is written over the last.
+        """
+        buffer = np.empty(len(self) * min(width, len(offset)), dtype)
+        for begin in range(0, len(offset), width):
+            own, filled = slice(begin, min(begin + width, len(offset))), 0
+            block = buffer[: len(self) * (own.stop - begin)].reshape(len(self), -1)
+            for recording, starts in self.parts:
+                live = self.layout.live_columns_in(recording)
+                for group in starts.groups(recording.chunk_length):
+                    raw = recording.stored(slice(group[0], group[-1] + 1))
+                    raw = raw[:, own] if isinstance(live, slice) else raw.take(live[own], axis=1)
+                    raw = raw if len(raw) == len(group) else raw[group - group[0]]
+                    level = offset[own].astype(np.result_type(raw, dtype))
+                    np.subtract(raw, level, out=block[filled : filled + len(group)])
+                    filled += len(group)
+            yield own, block
 
     def first_samples(self, offset: Floats) -> Iterator[Floats]:
         """The first sample of every window, a chunk at a time."""
@@ -113,14 +134,27 @@ class Windows:
 
     def split(self, count: int) -> list["Windows"]:
         """``count`` consecutive blocks of nearly equal size."""
-        return [self.take(block) for block in np.array_split(np.arange(len(self)), count)]
+        return [self.between(*block) for block in self._cuts(count)]
 
-    def folds(self, count: int) -> list[tuple["Windows", "Windows"]]:
-        """Training and held-out windows for each of ``count`` consecutive blocks."""
-        numbers = np.arange(len(self))
+    def folds(self, count: int) -> Iterator[tuple["Windows", "Windows"]]:
+        """Training and held-out windows for ``count`` consecutive blocks, the last first."""
         # Windows just after a block would train on the samples that it is scored on.
         gap = min(self.length - 1, len(self) // 10)
-        return [
-            (self.take(np.r_[: block[0], block[-1] + 1 + gap : len(self)]), self.take(block))
-            for block in np.array_split(numbers, count)
-        ]
+        for begin, end in reversed(self._cuts(count)):
+            yield self._without(begin, end + gap), self.between(begin, end)
+
+    def _without(self, begin: int, end: int) -> "Windows":
+        return self._changed(lambda starts, first: starts.without(begin - first, end - first))
+
+    def _cuts(self, count: int) -> list[tuple[int, int]]:
+        size, longer = divmod(len(self), count)
+        return list(pairwise(at * size + min(at, longer) for at in range(count + 1)))
+
+    def _changed(self, change: Callable[[Spans, int], Spans], length: int = 0) -> "Windows":
+        """``change`` takes each recording's starts, and the number of its first window."""
+        firsts = accumulate((len(starts) for _, starts in self.parts), initial=0)
+        parts = tuple(
+            (recording, change(starts, first))
+            for (recording, starts), first in zip(self.parts, firsts, strict=False)
+        )
+        return Windows(self.layout, length or self.length, parts)

@@ -98,7 +98,7 @@ def linear_start(series: Series, network: Network) -> LinearStart:
 def _forecast_errors(series: Series, kernel: Floats, intercept: Floats) -> Floats:
     """The linear model's mean squared error in its whitened states: ``(steps ahead, state)``."""
     order, rank = kernel.shape[:2]
-    enough = 0.42 * len(series.inputs.windows(order + 1))
+    enough = 0.42 * len(series.inputs.window_spans(order + 1))
     for horizon in range(_LONGEST_HORIZON, 0, -1):
         if len(starts := series.inputs.windows(order + horizon)) >= enough:
             break

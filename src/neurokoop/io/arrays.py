@@ -9,9 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from ..data.values import LazyValues
 from ..numerics.arrays import require_memory
 from .npy import Claim
 from .series import LOADED_BYTES, Series, as_format, chosen
+
+_BEST_PACKING = 10
 
 
 def read_npy(path: Path) -> Series:
@@ -57,11 +60,18 @@ def read_hdf5(path: Path, variable: str | None) -> Series:
     with as_format("an HDF5 file"):
         file = h5py.File(path, "r")
         file.visititems(visit)
-    with file:
-        dataset = chosen(found, variable)
-        require_room(dataset.shape)
+    dataset = chosen(found, variable)
+
+    def read(*index: Any) -> Any:
         with as_format("an HDF5 file"):
-            return Series(dataset[()])
+            return dataset[index]
+
+    # A header may claim more than the file holds, and then a pass over it would never end.
+    if dataset.ndim == 2 and LOADED_BYTES < dataset.nbytes < _BEST_PACKING * path.stat().st_size:
+        return Series(LazyValues(dataset.shape, read, lambda rows: read(slice(None), rows).T))
+    with file:
+        require_room(dataset.shape)
+        return Series(read())
 
 
 def require_room(shape: tuple[int, ...]) -> None:

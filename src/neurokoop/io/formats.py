@@ -25,10 +25,14 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def is_image(path: Path) -> bool:
+    return suffix_of(path) in _IMAGES
+
+
 def series_in_file(path: Path, options: Any) -> Series:
     """``options`` is a ``Reading``."""
     suffix, variable = suffix_of(path), options.variable
-    if suffix in _IMAGES:
+    if is_image(path):
         return _image(path, options)
     if options.atlas is not None or options.mask is not None:
         raise ValueError("an atlas or a mask is for images, and this is not one")

@@ -10,9 +10,10 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from ..data.channels import channel_numbers
-from ..data.recording import Recording, checked_time_step
+from ..data.recording import MissingTimeStepError, Recording, checked_time_step
 from ..data.values import LazyValues
 from ..numerics.arrays import Floats, Ints
+from ..preprocess.events import driven_by
 from ..settings import Settings, one_or_more
 from . import formats
 from .series import Series
@@ -20,6 +21,7 @@ from .zeroed_frames import zeroed_frames
 
 # Times are often rounded when written.
 _SAME_STEP, _JITTER = 1e-3, 0.3
+_Channels = Annotated[tuple[NonNegativeInt | str, ...], one_or_more, Field(min_length=1)] | None
 
 
 class Reading(Settings):
@@ -34,26 +36,34 @@ class Reading(Settings):
     """0 if time runs down the rows, 1 if along them. Needed for a bare matrix."""
     run_length: PositiveInt | None = None
     """Samples in each run, if the file holds several end to end."""
-    channels: (
-        Annotated[tuple[NonNegativeInt | str, ...], one_or_more, Field(min_length=1)] | None
-    ) = None
+    channels: _Channels = None
     """The channels to keep, in this order: by name, or by index from 0."""
     atlas: Any = None
-    """For an image: a volume or surface of labels, whose regions' means become the channels."""
+    """For an image: a volume or surface of labels, whose regions' means become the channels. For
+    a study of XCP-D's folder: the atlas's label in the names of its files."""
     mask: Any = None
     """For a NIfTI image: a volume that is not zero in the voxels to use."""
+    inputs: Any = None
+    """For DMD with control: a table with a row per sample, and a column for each known input."""
+    input_channels: _Channels = None
+    """Channels of the file itself that are such inputs, and not part of the state."""
     override_dt: bool = False
     """Whether dt is right even if the file says otherwise."""
 
-    @field_validator("atlas", "mask")
+    @field_validator("atlas", "mask", "inputs")
     @classmethod
-    def _make_absolute(cls, image: Any) -> Any:
-        return Path(image).absolute() if isinstance(image, str | os.PathLike) else image
+    def _make_absolute(cls, source: Any) -> Any:
+        return Path(source).absolute() if isinstance(source, str | os.PathLike) else source
 
     @field_validator("dt")
     @classmethod
     def _check_time_step(cls, dt: float | None) -> float | None:
         return None if dt is None else checked_time_step(dt)
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that are read along with every recording."""
+        return [each for each in (self.atlas, self.mask, self.inputs) if isinstance(each, Path)]
 
     def read(self, source: Any) -> Recording:
         if not isinstance(source, str | os.PathLike):
@@ -65,8 +75,18 @@ class Reading(Settings):
         try:
             series = formats.series_in_file(path, self)
             return self._recording(series, formats.sidecar_time_step(path))
+        except MissingTimeStepError as error:
+            raise MissingTimeStepError(f"{path}: {error}") from None
+        except MemoryError as error:
+            raise MemoryError(f"{path}: {error}") from None
         except (ValueError, EOFError, zlib.error) as error:
             raise ValueError(f"{path}: {error}") from None
+
+    def mode_images(self, model: Any, like: Any) -> Any:
+        """Those of a model of an image that was read in this way."""
+        from .mode_images import mode_images
+
+        return mode_images(model, like, atlas=self.atlas, mask=self.mask, channels=self.channels)
 
     def _recording(self, series: Series, sidecar: float | None) -> Recording:
         values, stated = self._time_first(series), {"header": series.dt, "sidecar": sidecar}
@@ -89,12 +109,31 @@ class Reading(Settings):
             positions=series.positions,
             notes=series.notes,
         )
-        if self.channels:
-            recording = _selected(recording, self.channels)
+        recording = self._with_inputs(recording)
         if series.valid is not None or not (zeroed := zeroed_frames(recording)).any():
             return recording
         note = f"{zeroed.sum()} frames are zero in every channel, and count as censored"
         return recording.replace(valid=~zeroed, notes=(*recording.notes, note))
+
+    def _with_inputs(self, recording: Recording) -> Recording:
+        """And with only the channels that are wanted."""
+        names, width = recording.channels, recording.n_channels
+        driving = channel_numbers(self.input_channels or (), names, width, "input_channels")
+        if driving and self.inputs is not None:
+            raise ValueError("give inputs or input_channels, not both")
+        if driving:
+            own = _selected(recording, driving)
+            values = np.concatenate([values for _, values in own.chunks()])
+            recording = driven_by(recording, values, own.channels)
+        elif self.inputs is not None:
+            recording = driven_by(recording, *read_inputs(self.inputs))
+        if self.channels:
+            kept = channel_numbers(self.channels, names, width, "channels")
+        elif driving:
+            kept = [at for at in range(width) if at not in driving]
+        else:
+            return recording
+        return _selected(recording, kept)
 
     def _time_step(self, stated: dict[str, float]) -> float | None:
         if self.override_dt or not stated:
@@ -144,6 +183,8 @@ def read(
     channels: Any = None,
     atlas: Any = None,
     mask: Any = None,
+    inputs: Any = None,
+    input_channels: Any = None,
     override_dt: bool = False,
 ) -> Recording:
     """Read a table, an array, an image or an EEG file; or an object of pandas, MNE or nibabel.
@@ -165,20 +206,25 @@ def read(
         Those to keep, in this order: by name, or by index from 0.
     atlas, mask
         For an image: labels whose regions' means become the channels, or the voxels to use.
+    inputs, input_channels
+        For DMD with control: a table or array with a row per sample, or channels of the source.
     override_dt
         Whether ``dt`` is right even if the file says otherwise.
     """
-    images: dict[str, Any] = {"atlas": atlas, "mask": mask, "override_dt": override_dt}
-    layout: dict[str, Any] = {
-        "time_axis": time_axis,
-        "run_length": run_length,
-        "channels": channels,
-    }
-    return Reading(dt=dt, variable=variable, **layout, **images).read(source)
+    options = {name: value for name, value in locals().items() if name != "source"}
+    return Reading(**options).read(source)
 
 
-def _selected(recording: Recording, keys: tuple[int | str, ...]) -> Recording:
-    columns = channel_numbers(keys, recording.channels, recording.n_channels, "channels")
+def read_inputs(source: Any) -> tuple[Floats, tuple[str, ...] | None]:
+    """A table or an array with a row per sample, and its columns' names."""
+    # Only the rows count, so any step will do.
+    table = Reading(dt=1.0, time_axis=0, override_dt=True).read(
+        np.asarray(source) if isinstance(source, list) else source
+    )
+    return table.read(), table.channels
+
+
+def _selected(recording: Recording, columns: list[int]) -> Recording:
     view = LazyValues((len(recording), len(columns)), lambda rows: recording.read(rows)[:, columns])
     return recording.replace(
         values=view[:] if type(recording.values) is np.ndarray else view,

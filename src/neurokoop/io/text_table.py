@@ -67,7 +67,8 @@ def as_numbers_or_labels(column: pd.Series, decimal: str) -> pd.Series:
     """Measurements with a slip among them are an error: as labels they would lose their order."""
     numbers = as_numbers(column, decimal)
     words = column[numbers.isna()].dropna()
-    measured = numbers.nunique() > _FEW_CODES and numbers.count() > _MOSTLY_NUMBERS * column.count()
+    varied = numbers.nunique() > _FEW_CODES or (numbers % 1 > 0).any()
+    measured = varied and numbers.count() > _MOSTLY_NUMBERS * column.count()
     if measured or all(map(has_thousands, words)):
         return strict_numbers(column, column.name, decimal)
     return as_labels(column)

@@ -21,11 +21,11 @@ def zeroed_frames(recording: Recording) -> Bools:
         suspects = np.flatnonzero(values[:, live.argmax()] == 0)
         zero[rows][suspects] = ~values[suspects][:, live].any(axis=1)
     zero &= recording.valid
-    others = np.flatnonzero(recording.valid & ~zero)
-    if not zero.any() or not len(others):
+    if not zero.any() or not (count := np.count_nonzero(others := recording.valid & ~zero)):
         return np.zeros_like(zero)
-    others = others[:: -(-len(others) * recording.n_channels // _SAMPLED_VALUES)]
-    sample = np.asarray(recording.values[others], float)[:, live]
+    step = -(-count * recording.n_channels // _SAMPLED_VALUES)
+    pieces = (values[np.flatnonzero(others[rows])[::step]] for rows, values in recording.chunks())
+    sample = np.concatenate(list(pieces), dtype=float)[:, live]
     counts = (sample % 1 == 0).all() and sample.min() >= 0 and np.median(sample) < _HIGHEST_COUNT
     # With few channels, a coarse converter reads zero in all of them now and then.
     coarse = live.sum() < _MANY_CHANNELS and len(np.unique(sample)) < 0.9 * sample.size

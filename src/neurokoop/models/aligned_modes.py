@@ -36,7 +36,8 @@ class GroupModes:
         step, covariance, readout = model.linearization
         real = self.spectrum.eigenvalues.imag == 0
         values = np.einsum("ms,sm->m", self.left @ step, self.right)
-        power = mode_power(self.left, readout.T @ self.right[-len(readout) :], covariance, real)
+        newest, metric = self.right[-len(readout) :], readout @ readout.T
+        power = mode_power(self.left, newest, metric, covariance, real)
         # Members of a pair are exact conjugates, of which the first has its row in the table.
         second = np.flatnonzero(self.spectrum.eigenvalues.imag < 0)
         values = values.real + 1j * np.where(real, 0, np.maximum(np.abs(values.imag), 1e-300))

@@ -174,7 +174,7 @@ def spread(items: Sequence[Any], most: int) -> list[Any]:
 
 def _require_history(estimator: Estimator, recording: Recording, what: str) -> None:
     length = getattr(estimator, "window_length", estimator.history_length + 1)
-    if (count := len(recording.windows(length))) < 2:
+    if (count := len(recording.window_spans(length))) < 2:
         raise ValueError(
             f"{estimator!r} needs 2 usable windows of {length} samples and {what} has {count}"
         )

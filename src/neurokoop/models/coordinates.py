@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -11,6 +11,7 @@ from pydantic import Field
 from ..data.windows import Windows
 from ..numerics.arrays import Floats, Ints
 from ..numerics.basis import Axes, principal_axes, root_mean_square
+from ..numerics.image_basis import image_axes
 from ..numerics.recurrence import roll
 
 Count = Annotated[int, Field(strict=True, ge=1)]
@@ -21,6 +22,7 @@ Rank = FixedRank | Literal["auto"]
 
 # Channels whose sizes differ by more than this are taken to be in different units.
 _MIXED_UNITS = 1e3
+_IMAGE_VALUES = 2**23
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,14 @@ class Cloud:
             pieces = self.samples.first_samples(self.offset)
             return (piece / self.scale for piece in pieces) if self.equalize else pieces
 
-        return principal_axes(rows, (len(self.samples), len(self.offset)), rank, self.center)
+        def columns(width: int, dtype: Any) -> Iterator[tuple[slice, Any]]:
+            for own, block in self.samples.channel_blocks(self.offset, width, dtype):
+                yield own, np.divide(block, self.scale[own], out=block) if self.equalize else block
+
+        count, channels = shape = len(self.samples), len(self.offset)
+        if count < channels and count * channels > _IMAGE_VALUES:
+            return image_axes(columns, shape, rank, self.center)
+        return principal_axes(rows, shape, rank, self.center)
 
     def along(self, axes: Axes) -> Coordinates:
         scale = self.scale[:, None]

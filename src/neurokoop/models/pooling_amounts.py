@@ -73,13 +73,13 @@ class _Fold:
         self.people, self.held_out = [], []
         for at, person in enumerate(people):
             whole = person.recording
-            if len(whole.windows(self.history + 2)) < 2 * _FOLDS:
+            if len(whole.window_spans(self.history + 2)) < 2 * _FOLDS:
                 continue
             rows = np.array_split(np.flatnonzero(whole.valid), _FOLDS)[(number + at) % _FOLDS]
             valid = whole.valid.copy()
             valid[rows] = False
             training = whole.replace(valid=valid)
-            if len(training.windows(self.history + 2)) > 2:
+            if len(training.window_spans(self.history + 2)) > 2:
                 self.people.append(Person(self.space, training))
                 self.held_out.append(whole.crop(rows[0], rows[-1] + 1))
         self._turned = cache(self._turned_by)

@@ -12,7 +12,6 @@ from .threads import blas_threads
 
 Rows = Callable[[], Iterable[Floats]]
 """Gives the rows of a matrix in pieces, as often as it is called."""
-
 # An axis this much weaker in variance than the first keeps only eight digits in a Gram matrix.
 _ACCURATE_SHARE = 1e-8
 _SVD_RESOLUTION = 1e-14
@@ -113,7 +112,7 @@ def kernel_eigenvectors(kernel: Any, count: int) -> tuple[Floats, Floats]:
             values, vectors = eigsh(walk, count, which="LA", v0=start, tol=1e-10)
     kept = np.argsort(-values)[:count]
     kept = kept[values[kept] > _ACCURATE_SHARE]
-    extension = _signed(vectors[:, kept]) * scale[:, None] * np.sqrt(points / values[kept])
+    extension = signed(vectors[:, kept]) * scale[:, None] * np.sqrt(points / values[kept])
     return np.minimum(values[kept], 1), extension
 
 
@@ -126,7 +125,7 @@ def axes_of_gram(gram: Floats, rank: int | None) -> Axes:
         values, vectors = np.linalg.eigh(gram)
     values, vectors = values[::-1][:rank], vectors[:, ::-1][:, :rank]
     kept = values > GRAM_RESOLUTION * values[0]
-    return Axes(_signed(vectors[:, kept]), values[kept], float(gram.trace()))
+    return Axes(signed(vectors[:, kept]), values[kept], float(gram.trace()))
 
 
 def _axes_of_factor(factor: Floats, count: int) -> Axes:
@@ -134,7 +133,7 @@ def _axes_of_factor(factor: Floats, count: int) -> Axes:
     _, singular, vectors = np.linalg.svd(factor, full_matrices=False)
     kept = singular > _SVD_RESOLUTION * singular[0]
     variances = singular**2 / count
-    return Axes(_signed(vectors[kept].T), variances[kept], float(variances.sum()))
+    return Axes(signed(vectors[kept].T), variances[kept], float(variances.sum()))
 
 
 def root_mean_square(rows: Rows) -> Floats:
@@ -176,10 +175,10 @@ def _wide_axes(rows: Rows, rank: int | None, center: bool) -> Axes:
     vectors = samples.T @ in_time.vectors
     # Weak axes inherit rounding error from strong ones, and must be made orthogonal again.
     vectors = np.linalg.qr(vectors)[0]
-    return Axes(_signed(vectors), in_time.variances, in_time.total_variance)
+    return Axes(signed(vectors), in_time.variances, in_time.total_variance)
 
 
-def _signed(vectors: Floats) -> Floats:
+def signed(vectors: Floats) -> Floats:
     """Fix each arbitrary sign, so that equal data give equal coordinates."""
     if not vectors.size:
         return vectors

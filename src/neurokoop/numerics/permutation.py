@@ -9,6 +9,17 @@ from .arrays import Floats, Ints, unit_if_zero
 
 _COLLINEAR = 1e-9
 
+_MOST_PERMUTATIONS = 10**7
+
+
+def checked_permutations(count: int) -> int:
+    if not 1 <= count <= _MOST_PERMUTATIONS or count % 1:
+        raise ValueError(
+            f"permutations={count} must be a whole number, at least 1 and at most "
+            f"{_MOST_PERMUTATIONS:,}"
+        )
+    return int(count)
+
 
 @dataclass(frozen=True)
 class Contrast:

@@ -80,8 +80,10 @@ def eigenmodes(
     variance of their sum.
     """
     values, left, right = eigenvectors(matrix, covariance)
-    patterns = readout.T @ right[-len(readout) :]
-    return values, patterns, mode_power(left, patterns, covariance, values.imag == 0)
+    newest = right[-len(readout) :]
+    power = mode_power(left, newest, readout @ readout.T, covariance, values.imag == 0)
+    # As one real product, with real and imaginary parts side by side.
+    return values, (readout.T @ np.ascontiguousarray(newest).view(float)).view(complex), power
 
 
 def eigenvectors(matrix: Floats, covariance: Floats) -> tuple[Complexes, Complexes, Complexes]:
@@ -100,11 +102,14 @@ def eigenvectors(matrix: Floats, covariance: Floats) -> tuple[Complexes, Complex
     return values, np.divide(left, spread), right * spread[:, None]
 
 
-def mode_power(left: Complexes, patterns: Complexes, covariance: Floats, real: Bools) -> Floats:
-    weighted = left @ covariance
-    power = np.einsum("ms,ms->m", weighted, left.conj()).real * (np.abs(patterns) ** 2).sum(axis=0)
+def mode_power(
+    left: Complexes, right: Complexes, metric: Floats, covariance: Floats, real: Bools
+) -> Floats:
+    """``metric`` gives the squared length in channels of each column of ``right``."""
+    weighted, seen = left @ covariance, metric @ right
+    power = np.vecdot(left, weighted).real * np.vecdot(right.T, seen.T).real
     # |v a + conj(v a)|^2 = 2 |v|^2 |a|^2 + 2 Re(v.v a^2)
-    unbalanced = (np.einsum("ms,ms->m", weighted, left) * (patterns**2).sum(axis=0)).real
+    unbalanced = (np.einsum("ms,ms->m", weighted, left) * np.einsum("sm,sm->m", seen, right)).real
     return np.maximum(np.where(real, power, 2 * (power + unbalanced)), 0)
 
 

@@ -46,9 +46,15 @@ def with_inputs(recording: Recording, events: Any, names: Sequence[str] | None =
     lasts one sample.
     """
     names = sorted(set(_labels(events))) if names is None else list(names)
-    inputs = input_table(events, names, recording.dt, len(recording))
-    steps = (*recording.cleaning, {"step": "inputs", "names": names})
-    return recording.replace(inputs=inputs, cleaning=steps)
+    return driven_by(recording, input_table(events, names, recording.dt, len(recording)), names)
+
+
+def driven_by(recording: Recording, inputs: Floats, names: Sequence[str] | None) -> Recording:
+    """``recording`` with these inputs, whose names a model of it then remembers."""
+    if recording.n_inputs:
+        raise ValueError("it has inputs already: give them as a table or as events, not both")
+    steps = [{"step": "inputs", "names": list(names)}] if names else []
+    return recording.replace(inputs=inputs, cleaning=(*recording.cleaning, *steps))
 
 
 def input_table(events: Any, names: Sequence[str], dt: float, samples: int) -> Floats:

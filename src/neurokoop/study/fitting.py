@@ -193,7 +193,7 @@ class _Work:
     def _supported_model(self, name: str, recording: Recording) -> Any:
         cohort = self.shared.cohorts[name]
         windows, needed, model = (
-            len(recording.windows(cohort.history_length + 1)),
+            len(recording.window_spans(cohort.history_length + 1)),
             FEWEST_WINDOWS,
             None,
         )

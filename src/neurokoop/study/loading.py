@@ -54,6 +54,7 @@ class Loaded(NamedTuple):
 def load(scan: Scan, study: Study) -> Loaded:
     """With its censoring and its events applied."""
     reading = study.reading.replace(time_axis=0) if scan.denoised else study.reading
+    reading = reading.replace(inputs=scan.inputs) if scan.inputs else reading
     recording, confounds = reading.read(scan.path), None
     if scan.denoised:
         recording = _as_xcpd_left_it(recording, scan.denoised, study)

@@ -2,18 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import tomli_w
 
 from ..atomic import replacing
 from ..io.delimited import write_table
-from ..io.provenance import input_hashes, versions
+from ..io.formats import is_image
+from ..io.provenance import versions
 from ..report.findings import Findings
 from ..report.study_page import study_page
-from .roster import Scan, common_folder
-from .screening import Screened
+from .matching import common_folder
+from .scan import Scan
 from .workers import Workers
 
 _TABLES = (
@@ -23,7 +24,7 @@ _TABLES = (
 FILES = ("report.html", "study.toml", *(f"{name}.tsv" for name in _TABLES))
 
 _LONGEST_STEM = 150
-_GROUP = "group"
+_GROUP, _MODES = "group", "group_modes"
 
 
 class ModelFiles:
@@ -52,22 +53,32 @@ class ModelFiles:
         return f"models/{self._stems[scan]}_{model}.zip"
 
 
-def write(findings: Findings, cohort: Sequence[Screened], stage: Path, workers: Workers) -> None:
+def image_names(scan: Scan) -> list[str]:
+    """Of the group's modes, if the recordings are images."""
+    if not is_image(scan.path):
+        return []
+    from ..io.mode_images import image_paths
+
+    return [path.name for path in image_paths(_MODES, scan.path)]
+
+
+def write_images(findings: Findings, scan: Scan, stage: Path) -> None:
+    """The rows of ``group_modes``, in the space of that scan."""
+    if is_image(scan.path) and (model := findings.overview.model):
+        findings.settings.reading.mode_images(model, scan.path).save(stage / _MODES)
+
+
+def write(findings: Findings, hashes: Mapping[Path, str], stage: Path, workers: Workers) -> None:
+    """``hashes`` are those of every input."""
+    named = {str(path): digest for path, digest in hashes.items()}
+    provenance = tomli_w.dumps({"provenance": {"versions": versions(), "sha256": named}})
     for name in _TABLES:
         if (table := getattr(findings, name)) is not None:
             write_table(table, stage / f"{name}.tsv")
     pages = {
-        "study.toml": f"{findings.settings.to_toml()}\n{_provenance(findings, cohort)}",
+        "study.toml": f"{findings.settings.to_toml()}\n{provenance}",
         "report.html": study_page(findings, workers.each),
     }
     for name, text in pages.items():
         with replacing(stage / name) as temporary:
             temporary.write_text(text, encoding="utf-8")
-
-
-def _provenance(findings: Findings, cohort: Sequence[Screened]) -> str:
-    study = findings.settings
-    hashes = input_hashes(filter(None, [study.participants, study.regions]))
-    hashes |= {path: digest for each in cohort for path, digest in each.hashes.items()}
-    named = {str(path): digest for path, digest in hashes.items()}
-    return tomli_w.dumps({"provenance": {"versions": versions(), "sha256": named}})

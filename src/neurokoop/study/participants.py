@@ -27,7 +27,7 @@ class Participants:
         self.study, self.source = study, source
         self.paths = {
             name: [self._path(cell) for cell in table[column]]
-            for name in ("file", "confounds", "censor", "events")
+            for name in ("file", "confounds", "censor", "events", "inputs")
             if source == study.participants and (column := find_column(table, name))
         }
         names = table[first_column(table, _ID_COLUMNS) or table.columns[0]]

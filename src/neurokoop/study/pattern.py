@@ -21,7 +21,7 @@ class Pattern:
 
     @classmethod
     def of(cls, recording: Recording) -> Self:
-        amounts = int(recording.valid.sum()), len(recording.windows(TYPICAL_WINDOW))
+        amounts = int(recording.valid.sum()), len(recording.window_spans(TYPICAL_WINDOW))
         return cls(np.packbits(recording.valid).tobytes(), recording.run_starts, amounts)
 
     def valid(self, count: int) -> Bools:

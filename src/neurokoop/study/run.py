@@ -11,6 +11,7 @@ import pandas as pd
 from ..analysis.agreement import DATA, GroupMean
 from ..atomic import PathLike
 from ..io.model_file import model_bytes
+from ..io.provenance import input_hashes
 from ..listing import listed
 from ..models.cohort import spread
 from ..report.findings import Findings, Overview
@@ -19,8 +20,9 @@ from .cache import Cache, opened_cache
 from .equalizing import equalized
 from .fitting import Fitted, fit_scan
 from .overview import overview
-from .roster import Roster, Scan
+from .roster import Roster
 from .sample import Sample, by_person
+from .scan import Scan
 from .screening import Screened, screened
 from .settings import Study
 from .shared import Shared
@@ -56,6 +58,7 @@ def run_study(
     folder.check_free(out, "study", outputs.FILES)
     roster = Roster.of(study)
     _check_design([scan for scan in roster.scans if not scan.problem], study)
+    hashes = input_hashes(filter(None, [*roster.tables, study.regions]))
     # A user's own lift is code, and nothing tells whether that has changed.
     own_code = any(callable(getattr(each, "lift", None)) for each in study.models.values())
     with (
@@ -69,8 +72,9 @@ def run_study(
         if not usable:
             raise _nothing_usable([(each.scan.path, each.reason) for each in cohort])
         _check_design([each.scan for each in usable], study)
+        first = by_person(usable)[0].scan
         models = outputs.ModelFiles(stage, [each.scan for each in usable])
-        folder.check_free(out, "study", models.names(study.models))
+        folder.check_free(out, "study", [*models.names(study.models), *outputs.image_names(first)])
         workers = workers.suited_to(
             [each.counts["samples"] * each.counts["channels"] for each in usable]
         )
@@ -80,7 +84,9 @@ def run_study(
         results = [(each, None if each.reason else next(remaining)) for each in cohort]
         shared = replace(shared, study=shared.study.replace(files=study.files))
         findings = _findings(results, shared, summary, group, roster)
-        outputs.write(findings, cohort, stage, workers)
+        hashes |= {path: digest for each in cohort for path, digest in each.hashes.items()}
+        outputs.write_images(findings, first, stage)
+        outputs.write(findings, hashes, stage, workers)
     return findings
 
 

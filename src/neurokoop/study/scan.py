@@ -33,6 +33,7 @@ class Scan:
     limits: tuple[Pattern, ...] = ()
     """Of its counterparts in the other groups, if those differ in censoring or length."""
     denoised: Denoised | None = None
+    inputs: Path | None = None
 
     @property
     def name(self) -> str:
@@ -43,5 +44,5 @@ class Scan:
     def files(self) -> list[Path]:
         """Every file that ``load`` opens by name."""
         tables = vars(self.denoised).values() if self.denoised else ()
-        named = (self.path, self.confounds, self.censor, self.events, *tables)
+        named = (self.path, self.confounds, self.censor, self.events, self.inputs, *tables)
         return [each for each in named if each]

@@ -15,7 +15,7 @@ from ..io.provenance import input_hashes
 from .cache import Cache, keep, recall
 from .loading import Loaded, load, mean_motion
 from .pattern import Pattern
-from .roster import Scan
+from .scan import Scan
 from .settings import Study
 from .stages import reading_settings
 from .workers import Workers
@@ -57,8 +57,7 @@ class Screened:
 
 def screened(scans: Sequence[Scan], study: Study, cache: Cache, workers: Workers) -> list[Screened]:
     """Every scan, with what reading it showed or why it is excluded."""
-    images = [each for each in (study.reading.atlas, study.reading.mask) if isinstance(each, Path)]
-    common = input_hashes(images)
+    common = input_hashes(study.reading.files)
     hashed = workers.each([partial(_hashed, scan) for scan in scans])
     cohort = []
     for each in progress.tracked("Hashing", hashed, len(scans)):

@@ -20,9 +20,9 @@ from pydantic import (
 from ..analysis.features import MODEL_FEATURES, WINDOW_FEATURES
 from ..atomic import PathLike
 from ..catalog import estimator_kind, estimators_sharing
-from ..io.delimited import read_text
 from ..io.formats import FOLDERS, suffix_of
 from ..io.read import Reading
+from ..io.text import read_text
 from ..models.cohort import Pooling
 from ..models.estimator import Estimator
 from ..preprocess.clean import Band, Clean
@@ -216,7 +216,7 @@ class Study(Settings):
                 table["files"] = [typed_path(each, path.parent) for each in files]
             for name in {"participants", "events", "regions"} & table.keys():
                 table[name] = typed_path(table[name], path.parent)
-            for name in {"atlas", "mask"} & set(table.get("reading", ())):
+            for name in {"atlas", "mask", "inputs"} & set(table.get("reading", ())):
                 table["reading"][name] = typed_path(table["reading"][name], path.parent)
             return cls(**table)
         except (ValueError, TypeError) as error:

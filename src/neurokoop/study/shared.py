@@ -22,8 +22,8 @@ from ..models.pca import PCA
 from ..numerics.arrays import Ints
 from .cache import Cache
 from .loading import Loaded
-from .roster import Scan
 from .sample import Sample
+from .scan import Scan
 from .screening import Screened
 from .settings import Study
 from .stages import fitting_settings
@@ -150,7 +150,7 @@ def long_enough(recordings: list[Recording], estimator: Estimator) -> dict[int, 
     return {
         at: each
         for at, each in enumerate(recordings)
-        if len(each.windows(length)) >= FEWEST_WINDOWS / 2
+        if len(each.window_spans(length)) >= FEWEST_WINDOWS / 2
     }
 
 

@@ -39,7 +39,7 @@ def folds_of(
         return []
     folds: list[Fold] = []
     held_out = 0
-    for training, test in reversed(windows.folds(COUNT)):
+    for training, test in windows.folds(COUNT):
         fold = Fold(estimator, training, test, equalize)
         if fold.components.size:
             folds.append(fold)

@@ -22,7 +22,7 @@ def sliding_fits(
     estimator: "LinearEstimator", windows: Windows, firsts: Ints, span: int
 ) -> Iterator[tuple[Ints, WindowFits]]:
     """Fits to the ``span`` samples from each of ``firsts``, in the whole recording's components."""
-    ((recording, starts),), length = windows.parts, windows.length
+    ((recording, _),), starts, length = windows.parts, windows.starts, windows.length
     cloud = estimator.cloud(windows, bool(estimator.equalize))
     coordinates = estimator.coordinates(cloud, most=span - length + 1 - estimator.center)
     size, readout = coordinates.size, coordinates.decode(np.eye(coordinates.size))
