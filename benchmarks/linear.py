@@ -1,22 +1,13 @@
 """The linear models and cleaning, beside the fastest peer: arrays in, result out."""
 
-import numpy as np
 from deeptime.decomposition import VAMP
 from kooplearn.linear_model import Ridge as KoopmanRidge
 from nilearn.signal import clean
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.signal import lfilter
 from sklearn.linear_model import Ridge
-from timing import header, peak_megabytes, row, side_by_side
+from timing import header, peak_megabytes, row, series, side_by_side
 
 import neurokoop as nk
-
-
-def series(samples, channels, seed=0):
-    random = np.random.default_rng(seed)
-    noise = random.standard_normal((samples, channels))
-    noise += 0.3 * random.standard_normal((samples, 12)) @ random.standard_normal((12, channels))
-    return np.ascontiguousarray(lfilter([1], [1, -0.7], noise, axis=0))
 
 
 def dmd(samples, channels, rank):

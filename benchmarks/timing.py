@@ -1,8 +1,53 @@
 """Timing that is fair to both sides."""
 
 import statistics
+import sys
+import tempfile
 import time
 import tracemalloc
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import psutil
+from scipy.signal import lfilter
+
+
+class Run(NamedTuple):
+    seconds: float
+    largest: int
+    """The most bytes resident in any one process."""
+    together: int
+
+
+def series(samples, channels, seed=0):
+    """Slow noise, with twelve patterns that every seed shares."""
+    random = np.random.default_rng(seed)
+    patterns = np.random.default_rng(channels).standard_normal((12, channels))
+    noise = random.standard_normal((samples, channels))
+    noise += 0.3 * random.standard_normal((samples, 12)) @ patterns
+    return np.ascontiguousarray(lfilter([1], [1, -0.7], noise, axis=0))
+
+
+def command(*arguments, program=("-m", "neurokoop")):
+    """Run it in a new Python."""
+    with tempfile.TemporaryFile() as log:
+        start, largest, together = time.perf_counter(), 0, 0
+        process = psutil.Popen(
+            [sys.executable, *program, *map(str, arguments)], stdout=log, stderr=log
+        )
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                long = time.perf_counter() - start > 2
+                family = [process, *(process.children(recursive=True) if long else ())]
+                sizes = [each.memory_info().rss for each in family]
+                largest, together = max(largest, *sizes), max(together, sum(sizes))
+            time.sleep(0.1 if long else 0.004)
+        seconds = time.perf_counter() - start
+        if process.returncode:
+            log.seek(0)
+            raise RuntimeError(log.read().decode())
+    return Run(seconds, largest, together)
 
 
 def side_by_side(*jobs, rounds=5, seconds=0.4):
