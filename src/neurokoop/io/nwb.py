@@ -5,16 +5,15 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from ..extras import needing_extra
 from ..numerics.arrays import require_memory
 from .series import Series, as_format, chosen
 
 
 def read_nwb(path: Path, variable: str | None) -> Series:
     """One of its time series, in that series' units."""
-    try:
+    with needing_extra("nwb", "reading NWB"):
         import pynwb
-    except ImportError:
-        raise ValueError('reading NWB needs the extra nwb: pip install "neurokoop[nwb]"') from None
 
     with as_format("an NWB file"):
         io = pynwb.NWBHDF5IO(path, "r")

@@ -9,15 +9,12 @@ from itertools import islice
 from typing import Any
 
 from .. import progress
+from ..extras import needing_extra
 from ..io.provenance import software_digest, versions
 from .workers import Job
 
-try:
+with needing_extra("cluster", "a Dask scheduler"):
     import distributed
-except ImportError:
-    raise ValueError(
-        'a scheduler needs Dask: run pip install ".[cluster]" in neurokoop\'s folder'
-    ) from None
 
 _CONNECTING_S = 10
 _QUEUED_PER_THREAD = 4
