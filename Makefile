@@ -1,12 +1,13 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+OLDEST := .venv-oldest
 PEERS := .venv-dlkoopman
 TORCH := torch==2.13.0
 # The tests run on every core, so each worker takes one thread.
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadfile
 
-.PHONY: demo test test-slow check benchmark benchmark-networks
+.PHONY: demo test test-slow test-oldest check benchmark benchmark-networks
 
 demo: $(VENV)/installed
 	$(BIN)/neurokoop demo
@@ -16,6 +17,14 @@ test: check
 
 test-slow: $(VENV)/installed-test
 	$(BIN)/pytest -m slow -s -v
+
+# Each dependency at its lower bound. The test tools have none, so they come second, around the pins.
+test-oldest: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
+	$(BIN)/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct --editable '.[cluster,nwb]'
+	$(BIN)/uv pip freeze --quiet --python $(OLDEST) --exclude-editable > $(OLDEST)/pins.txt
+	$(BIN)/uv pip install --quiet --python $(OLDEST) --constraint $(OLDEST)/pins.txt --editable '.[test]'
+	$(subst $(BIN),$(OLDEST)/bin,$(PYTEST)) --doctest-modules tests src
 
 check: $(VENV)/installed-test
 	$(BIN)/ruff check .
