@@ -1,8 +1,7 @@
-"""NLSA by datafold's diffusion maps, in its own environment: prints seconds and peak megabytes."""
+"""NLSA by datafold's diffusion maps, in its own environment: prints its seconds."""
 
 import sys
 import time
-import tracemalloc
 
 import numpy as np
 from datafold.dynfold import DiffusionMaps
@@ -23,7 +22,4 @@ def fit():
 
 start = time.perf_counter()
 fit()
-seconds = time.perf_counter() - start
-tracemalloc.start()
-fit()
-print(seconds, tracemalloc.get_traced_memory()[1] / 1e6)
+print(time.perf_counter() - start)

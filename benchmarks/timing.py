@@ -12,6 +12,12 @@ import numpy as np
 import psutil
 from scipy.signal import lfilter
 
+_ENOUGH_SECONDS = 5
+
+
+class Timed(float):
+    """The seconds that a job measured of itself, in another process."""
+
 
 class Run(NamedTuple):
     seconds: float
@@ -50,19 +56,38 @@ def command(*arguments, program=("-m", "neurokoop")):
     return Run(seconds, largest, together)
 
 
-def side_by_side(*jobs, rounds=5, seconds=0.4):
+def censored(x):
+    """With about a third of its samples missing, in bursts of one to five."""
+    random, x = np.random.default_rng(1), x.copy()
+    for first in random.integers(len(x), size=len(x) // 8):
+        x[first : first + random.integers(1, 6)] = np.nan
+    return x
+
+
+def seconds_of(job):
+    start = time.perf_counter()
+    result = job()
+    return result if isinstance(result, Timed) else time.perf_counter() - start
+
+
+def side_by_side(*jobs, rounds=3, seconds=0.15):
     """The median seconds of each job. They take turns, so a busy machine slows all alike."""
     times = [[] for _ in jobs]
     for _ in range(rounds):
         for job, own in zip(jobs, times, strict=True):
+            if not job or sum(own) > _ENOUGH_SECONDS:
+                continue
             # Idle BLAS threads spin for a while, and would slow whichever library runs next.
-            time.sleep(0.2)
-            deadline, first = time.perf_counter() + seconds, True
-            while first or time.perf_counter() < deadline:
-                start, first = time.perf_counter(), False
-                job()
-                own.append(time.perf_counter() - start)
-    return [statistics.median(own) for own in times]
+            time.sleep(0.12)
+            deadline = time.perf_counter() + seconds
+            own.append(seconds_of(job))
+            while time.perf_counter() < deadline:
+                own.append(seconds_of(job))
+    return [statistics.median(own) if own else None for own in times]
+
+
+def duration(seconds):
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1e3 * seconds:.3g} ms"
 
 
 def peak_megabytes(job):

@@ -17,7 +17,7 @@ from .page import render
 from .wording import counted, fixed, joined, model_name, number, p_value
 
 
-def study_page(findings: Findings, run: Callable[[list[Any]], Iterable[Any]]) -> str:
+def study_page(findings: Findings, run: Callable[[list[Any]], Iterable[Any]] | None = None) -> str:
     """``run`` gives the results of a list of jobs, here one for each figure."""
     included = findings.included
     drawn = (
@@ -31,7 +31,9 @@ def study_page(findings: Findings, run: Callable[[list[Any]], Iterable[Any]]) ->
         study_figures.memory,
     )
     jobs = [partial(draw, findings) for draw in drawn]
-    pictures = tracked("Drawing the report", run(jobs), len(jobs))
+    pictures = tracked(
+        "Drawing the report", run(jobs) if run else (job() for job in jobs), len(jobs)
+    )
     outline = [
         counted(len(included), "recording"),
         counted(included["participant_id"].nunique(), "person", "people"),

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from ..analysis.agreement import DATA, GroupMean
@@ -28,7 +29,8 @@ from .settings import Study
 from .shared import Shared
 from .workers import Workers, workers_for
 
-_DETAILED_VALUES = 2**24
+# Fingerprints and connectomes have the square of the channels, so only so many can be held.
+_DETAILED_SCANS, _DETAILED_VALUES = 128, np.array([2**21, 2**24])
 
 
 def run_study(
@@ -109,8 +111,7 @@ def _fitted(
     cache: Cache,
     workers: Workers,
 ) -> tuple[list[Fitted], GroupMean]:
-    # Fingerprints and connectomes have the square of the channels, so only so many can be held.
-    most = _DETAILED_VALUES // usable[0].counts["channels"] ** 2
+    most = int(np.clip(_DETAILED_SCANS, *_DETAILED_VALUES // usable[0].counts["channels"] ** 2))
     chosen = {each.scan.name for each in spread(by_person(usable), most)}
     detailed = [each.scan.name in chosen for each in usable]
     keys = [
