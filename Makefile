@@ -7,13 +7,18 @@ TORCH := torch==2.13.0
 # The tests run on every core, so each worker takes one thread.
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadfile
 
-.PHONY: demo test test-slow test-oldest check benchmark benchmark-networks
+.PHONY: demo docs test test-slow test-oldest check benchmark benchmark-networks
 
 demo: $(VENV)/installed
 	$(BIN)/neurokoop demo
 
-test: check
+test: check docs
 	$(PYTEST) --doctest-modules tests src
+
+# From nothing, so that the examples run again and no warning is hidden by a cache.
+docs: $(VENV)/installed-docs
+	rm -rf docs/_build docs/gallery
+	OPENBLAS_NUM_THREADS=1 $(BIN)/sphinx-build --quiet --fail-on-warning docs docs/_build
 
 test-slow: $(VENV)/installed-test
 	$(BIN)/pytest -m slow -s -v

@@ -1,4 +1,12 @@
-"""The paper's forecast table and kernel eigenvalues, on real EEG under anaesthesia."""
+"""
+Memory under anaesthesia
+========================
+
+The paper's forecast table and kernel eigenvalues, on real EEG.
+
+It needs the EEG of ten surgical patients (Ma 2017, figshare 5589841), as
+``anaesthesia_eeg/case*.mat`` in ``$NEUROKOOP_DATA``.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np

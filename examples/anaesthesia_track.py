@@ -1,4 +1,12 @@
-"""Awake or anaesthetised? Tracked features against band powers, leaving one patient out."""
+"""
+Awake or anaesthetised?
+=======================
+
+Tracked features against band powers, leaving one patient out.
+
+It needs the EEG of ten surgical patients (Ma 2017, figshare 5589841), as
+``anaesthesia_eeg/case*.mat`` in ``$NEUROKOOP_DATA``.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np

@@ -1,4 +1,11 @@
-"""A plain autoencoder finds one oscillator in 100 channels (thesis, section 1.2.b)."""
+"""
+A plain autoencoder
+===================
+
+It finds one oscillator in 100 channels (thesis, section 1.2.b).
+
+The script trains a network, and needs no data.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np

@@ -1,8 +1,13 @@
-"""One oscillator in 100 channels (thesis, section 3.1.a)."""
+"""
+One oscillator in 100 channels
+==============================
+
+A Koopman autoencoder finds its frequency (thesis, section 3.1.a).
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np
-from beside import forecast_mse, save, show
+from beside import forecast_mse, show
 
 import neurokoop as nk
 
@@ -32,4 +37,4 @@ show(
 figure, (left, right) = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
 nk.plot.latent_trajectories(model, held_out, ax=left)
 nk.plot.eigenvalue_field(model, held_out, ax=right)
-save(figure, __file__)
+plt.show()

@@ -1,8 +1,12 @@
-"""Lorenz's x alone, as a linear system with intermittent forcing (Brunton et al. 2017)."""
+"""
+Chaos as a forced linear system
+===============================
+
+HAVOK on Lorenz's x alone: bursts of forcing come before its switches (Brunton et al. 2017).
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np
-from beside import save
 from scipy.signal import find_peaks
 
 import neurokoop as nk
@@ -30,4 +34,4 @@ nk.plot.forcing(model, shown, ax=axes["f"]).sharex(axes["x"])
 image = axes["m"].imshow(generator, cmap="RdBu_r")
 figure.colorbar(image, label="per second")
 axes["m"].set_title("the continuous-time matrix")
-save(figure, __file__)
+plt.show()

@@ -1,7 +1,11 @@
-"""Both sides of a Hopf bifurcation in one model (thesis, section 3.3).
+"""
+Both sides of a Hopf bifurcation
+================================
 
-One state cannot tell the two regimes apart, so the encoder sees two samples. Each rate sees
-only its own radius, so that the frequencies can be read.
+One model for two regimes (thesis, section 3.3). One state cannot tell them apart, so the encoder
+sees two samples. Each rate sees only its own radius, so that the frequencies can be read.
+
+It trains a network for some minutes, and needs no data.
 """
 
 import matplotlib.pyplot as plt

@@ -1,12 +1,20 @@
-"""The paper's Ornstein-Uhlenbeck figure over many draws, beside a process that has memory."""
+"""
+When memory helps
+=================
+
+The paper's Ornstein-Uhlenbeck figure over many draws, beside a process that has memory.
+An argument sets the number of draws. The manual's results are of 300.
+"""
+
+import sys
 
 import matplotlib.pyplot as plt
 import numpy as np
-from beside import save
 
 import neurokoop as nk
 
-STEPS, AHEAD, DRAWS = 180, 20, 300
+STEPS, AHEAD = 180, 20
+DRAWS = int(sys.argv[1]) if len(sys.argv) > 1 else 40
 ESTIMATORS = {
     "no memory (DMD)": nk.MoriZwanzig(0),
     "memory 18, textbook": nk.MoriZwanzig(18, rank=None, shrink=0),
@@ -43,4 +51,4 @@ for system, (one, by_step, kernel, parts) in zip(
     nk.plot.memory_kernel(nk.memory_kernel(model, trainings[0]), ax=kernel).set_title("its kernel")
     nk.plot.memory_parts(model, trainings[0], ax=parts).set_title("its parts")
 print("An Ornstein-Uhlenbeck process has no memory: a draw that memory wins, it wins by chance.")
-save(figure, __file__)
+plt.show()

@@ -1,8 +1,12 @@
-"""Two rhythms under as much noise as signal, found by NLSA."""
+"""
+Rhythms under heavy noise
+=========================
+
+Two rhythms under as much noise as signal, found by NLSA.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np
-from beside import save
 
 import neurokoop as nk
 
@@ -22,4 +26,4 @@ left.stem(modes["frequency_hz"], modes["power"], basefmt=" ")
 left.set(xlabel="frequency (Hz)", ylabel="power", title="modes")
 nk.plot.forecast(nk.forecast_interval(model, recording, 40), recording, ax=right)
 right.set_title("a forecast of the first channel, with its 90% interval")
-save(figure, __file__)
+plt.show()

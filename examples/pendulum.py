@@ -1,4 +1,11 @@
-"""A frequency that falls with energy (Lusch, Kutz and Brunton 2018)."""
+"""
+A pendulum
+==========
+
+A frequency that falls with energy (Lusch, Kutz and Brunton 2018).
+
+It trains a network for about two minutes, and needs no data.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np

@@ -1,4 +1,12 @@
-"""Awake against sedated, within eight people (OpenNeuro ds003171, in Shen's 268 regions)."""
+"""
+Awake against sedated
+=====================
+
+A study within eight people (OpenNeuro ds003171, in Shen's 268 regions).
+
+It needs ``propofol_fmri/`` in ``$NEUROKOOP_DATA``: a ``.npy`` file for each scan, as parcellated
+in github.com/MianzhiHu/Propofol, and ``shen268_coords.csv``.
+"""
 
 import tempfile
 from pathlib import Path

@@ -1,6 +1,11 @@
-"""A cohort of the thesis's size, with planted lesions: 96 patients and 27 controls, 896 x 234.
+"""
+A cohort of the thesis's size
+=============================
 
-Arguments after the script's name go to the study, such as: --model koopman-autoencoder --latent 12
+96 patients with planted lesions and 27 controls, each 896 frames of 234 regions.
+
+It takes about a minute, and needs no data. Arguments after the script's name go to the study, such
+as ``--model koopman-autoencoder --latent 12``.
 """
 
 import subprocess

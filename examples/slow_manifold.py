@@ -1,4 +1,11 @@
-"""A nonlinear system with two exact eigenfunctions (thesis, section 3.2)."""
+"""
+A slow manifold
+===============
+
+A nonlinear system with two exact eigenfunctions (thesis, section 3.2).
+
+It trains a network for about half a minute, and needs no data.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np

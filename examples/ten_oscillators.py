@@ -1,8 +1,14 @@
-"""Ten oscillators in 100 channels, with a linear network and a free matrix (thesis, 3.1.b)."""
+"""
+Ten oscillators
+===============
+
+They are mixed into 100 channels, and found by a linear network with a free matrix (thesis, section
+3.1.b).
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np
-from beside import save, show
+from beside import show
 
 import neurokoop as nk
 
@@ -21,4 +27,4 @@ show(
 
 figure, ax = plt.subplots(figsize=(7, 4), layout="constrained")
 nk.plot.eigenvalues(model.spectrum, ax=ax)
-save(figure, __file__)
+plt.show()

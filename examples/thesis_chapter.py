@@ -1,7 +1,13 @@
-"""The thesis's chapter 4, on two recordings of its own cohort and on 80 children at rest.
+"""
+The thesis's fMRI analyses
+==========================
 
-The data are from Idesis et al. 2023 and Schirmer et al. 2021. The thesis's figures are for its
-whole cohort of 123, or for one of them, so ours are like them in kind only.
+Its chapter 4, on two recordings of its own cohort and on 80 children at rest. The thesis's figures
+are for its whole cohort of 123, or for one of them, so ours are like them in kind only.
+
+It trains many networks, and needs two folders in ``$NEUROKOOP_DATA``. ``stroke/`` has
+``data_stroke.mat`` (Idesis et al. 2023) and ``schaefer200_centroids.csv``. ``adhd/`` has
+``sub-*/timeseries_aal.csv`` and ``phenotypic_training.csv`` (Schirmer et al. 2021).
 """
 
 import warnings

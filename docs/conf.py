@@ -1,0 +1,135 @@
+"""Sphinx's settings. The pages are plain Markdown, and the site needs no network."""
+
+import re
+from importlib.metadata import version as installed_version
+from inspect import Parameter, Signature
+from pathlib import Path
+
+from docutils import nodes
+from latex2mathml.converter import convert
+from sphinx_gallery.sorting import ExplicitOrder
+
+from neurokoop.settings import Settings
+
+HERE = Path(__file__).parent
+# The others train networks or need real recordings, and are shown without being run.
+QUICK_EXAMPLES = [
+    "building.py",
+    "cohort_modes.py",
+    "nlsa_rhythms.py",
+    "havok_lorenz.py",
+    "memory_controls.py",
+    "harmonic.py",
+    "ten_oscillators.py",
+]
+
+project = html_title = "neurokoop"
+release = installed_version("neurokoop")
+extensions = [
+    "cyclopts.ext.sphinx",
+    "myst_parser",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.napoleon",
+    "sphinx_gallery.gen_gallery",
+]
+exclude_patterns = ["_build"]
+smartquotes = False  # They would turn the hyphens of a flag into a dash.
+
+html_theme = "furo"
+html_show_copyright = html_show_sourcelink = False
+html_static_path = ["_static"]
+html_css_files = ["manual.css"]
+html_math_renderer = "mathml"
+
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 3
+
+autodoc_member_order = "bysource"
+autodoc_typehints = "none"
+toc_object_entries_show_parents = "hide"
+
+sphinx_gallery_conf = {
+    "examples_dirs": "../examples",
+    "gallery_dirs": "gallery",
+    "filename_pattern": "|".join(map(re.escape, QUICK_EXAMPLES)),
+    "ignore_pattern": r"beside\.py|anaesthesia_data\.py|figures",
+    "within_subsection_order": ExplicitOrder([*QUICK_EXAMPLES, "*"]),
+    "default_thumb_file": str(HERE / "_static" / "not_run.png"),
+    "capture_repr": (),
+    "download_all_examples": False,
+    "notebook_extensions": set(),
+    "min_reported_time": 0.01,
+    "show_signature": False,
+    "write_computation_times": False,
+}
+
+
+def relink(text):
+    """Point links to files of the repository at the pages that are made from them."""
+    text = re.sub(r"\]\((?:\.\./)?examples/README\.rst\)", "](/gallery/index.rst)", text)
+    text = re.sub(r"\]\((?:\.\./)?examples/(\w+)\.py\)", r"](/gallery/\1.rst)", text)
+    return text.replace("](../README.md", "](/index.md").replace(
+        "](CHANGELOG.md", "](/changelog.md"
+    )
+
+
+def relink_source(app, *names_and_source):
+    source = names_and_source[-1]
+    source[0] = relink(source[0])
+
+
+def is_settings(thing):
+    return isinstance(thing, type) and issubclass(thing, Settings)
+
+
+def fields_of(settings):
+    """Those that may be given without their names come first."""
+    return {name: settings.model_fields[name] for name in settings.positional} | dict(
+        settings.model_fields
+    )
+
+
+def settings_signature(app, what, name, thing, options, signature, returns):
+    if not is_settings(thing):
+        return None
+    parameters = [
+        Parameter(
+            setting,
+            Parameter.POSITIONAL_OR_KEYWORD
+            if setting in thing.positional
+            else Parameter.KEYWORD_ONLY,
+            default=Parameter.empty
+            if field.is_required()
+            else field.get_default(call_default_factory=True),
+        )
+        for setting, field in fields_of(thing).items()
+    ]
+    return str(Signature(parameters)), None
+
+
+def settings_docstring(app, what, name, thing, options, lines):
+    """Each setting's own docstring, which is also its flag's help."""
+    if is_settings(thing):
+        described = [
+            f":param {setting}: {' '.join(field.description.split())}"
+            for setting, field in fields_of(thing).items()
+            if field.description
+        ]
+        at = lines.index(".. rubric:: Examples") if ".. rubric:: Examples" in lines else len(lines)
+        lines[at:at] = ["", *described, ""]
+
+
+def write_math(translator, node):
+    """As MathML, which browsers draw without a script."""
+    block = isinstance(node, nodes.math_block)
+    markup = convert(node.astext(), display="block" if block else "inline")
+    translator.body.append(f'<div class="equation">{markup}</div>' if block else markup)
+    raise nodes.SkipNode
+
+
+def setup(app):
+    app.add_html_math_renderer("mathml", (write_math, None), (write_math, None))
+    app.connect("source-read", relink_source)
+    app.connect("include-read", relink_source)
+    app.connect("autodoc-process-signature", settings_signature)
+    app.connect("autodoc-process-docstring", settings_docstring, priority=600)
