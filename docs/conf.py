@@ -1,5 +1,6 @@
 """Sphinx's settings. The pages are plain Markdown, and the site needs no network."""
 
+import logging
 import re
 from importlib.metadata import version as installed_version
 from inspect import Parameter, Signature
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from docutils import nodes
 from latex2mathml.converter import convert
+from sphinx.ext.napoleon import NumpyDocstring
 from sphinx_gallery.sorting import ExplicitOrder
 
 from neurokoop.settings import Settings
@@ -22,6 +24,10 @@ QUICK_EXAMPLES = [
     "harmonic.py",
     "ten_oscillators.py",
 ]
+EXAMPLES = sorted(path.name for path in HERE.parent.glob("examples/*.py"))
+
+# The theme turns on every logger, and JAX would list each device that it does not find.
+logging.getLogger("jax").setLevel(logging.WARNING)
 
 project = html_title = "neurokoop"
 release = installed_version("neurokoop")
@@ -29,7 +35,6 @@ extensions = [
     "cyclopts.ext.sphinx",
     "myst_parser",
     "sphinx.ext.autodoc",
-    "sphinx.ext.napoleon",
     "sphinx_gallery.gen_gallery",
 ]
 exclude_patterns = ["_build"]
@@ -37,6 +42,7 @@ smartquotes = False  # They would turn the hyphens of a flag into a dash.
 
 html_theme = "furo"
 html_show_copyright = html_show_sourcelink = False
+html_theme_options = {"light_css_variables": {"code-font-size": "0.735rem"}}  # Fits 100 columns.
 html_static_path = ["_static"]
 html_css_files = ["manual.css"]
 html_math_renderer = "mathml"
@@ -44,6 +50,7 @@ html_math_renderer = "mathml"
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 
+autodoc_default_options = {"undoc-members": True}
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 toc_object_entries_show_parents = "hide"
@@ -53,7 +60,7 @@ sphinx_gallery_conf = {
     "gallery_dirs": "gallery",
     "filename_pattern": "|".join(map(re.escape, QUICK_EXAMPLES)),
     "ignore_pattern": r"beside\.py|anaesthesia_data\.py|figures",
-    "within_subsection_order": ExplicitOrder([*QUICK_EXAMPLES, "*"]),
+    "within_subsection_order": ExplicitOrder(QUICK_EXAMPLES + EXAMPLES),
     "default_thumb_file": str(HERE / "_static" / "not_run.png"),
     "capture_repr": (),
     "download_all_examples": False,
@@ -119,10 +126,18 @@ def settings_docstring(app, what, name, thing, options, lines):
         lines[at:at] = ["", *described, ""]
 
 
+def numpy_docstring(app, what, name, thing, options, lines):
+    """As an extension, napoleon would read all before a property's first colon as its type."""
+    if what not in ("attribute", "property"):
+        lines[:] = NumpyDocstring(lines).lines()
+
+
 def write_math(translator, node):
     """As MathML, which browsers draw without a script."""
     block = isinstance(node, nodes.math_block)
     markup = convert(node.astext(), display="block" if block else "inline")
+    if "\\" in markup:
+        raise ValueError(f"latex2mathml does not know a command in {node.astext()}")
     translator.body.append(f'<div class="equation">{markup}</div>' if block else markup)
     raise nodes.SkipNode
 
@@ -132,4 +147,5 @@ def setup(app):
     app.connect("source-read", relink_source)
     app.connect("include-read", relink_source)
     app.connect("autodoc-process-signature", settings_signature)
-    app.connect("autodoc-process-docstring", settings_docstring, priority=600)
+    app.connect("autodoc-process-docstring", numpy_docstring)
+    app.connect("autodoc-process-docstring", settings_docstring)

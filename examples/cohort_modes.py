@@ -39,5 +39,6 @@ figure, (left, right) = plt.subplots(
     1, 2, figsize=(10, 3.6), width_ratios=(2, 1), layout="constrained"
 )
 nk.plot.mode(models.group.spectrum, 0, channels=people[0].channels, ax=left)
+left.set_title("mode 1, coloured by phase")
 nk.plot.groups(rates.reset_index(), rates.columns[0], by="group", ax=right)
 plt.show()

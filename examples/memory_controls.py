@@ -21,7 +21,7 @@ ESTIMATORS = {
     "memory 18, default": nk.MoriZwanzig(18),
 }
 
-figure, axes = plt.subplots(2, 4, figsize=(16, 7), layout="constrained")
+figure, axes = plt.subplots(2, 4, figsize=(13, 6.5), layout="constrained")
 for system, (one, by_step, kernel, parts) in zip(
     ("ornstein-uhlenbeck", "hidden-oscillator"), axes, strict=True
 ):
@@ -39,7 +39,6 @@ for system, (one, by_step, kernel, parts) in zip(
         by_step.plot(np.arange(AHEAD) + 1, errors[name].mean(axis=0), label=name)
     one.set(title=f"{system}: one draw", xlabel="steps ahead")
     by_step.set(title=f"mean of {DRAWS} draws", xlabel="steps ahead", ylabel="squared error")
-    by_step.legend(frameon=False)
 
     markov, *others = (each.mean(axis=1) for each in errors.values())
     for name, own in zip(list(ESTIMATORS)[1:], others, strict=True):
@@ -50,5 +49,6 @@ for system, (one, by_step, kernel, parts) in zip(
     model = ESTIMATORS["memory 18, textbook"].fit(trainings[0])
     nk.plot.memory_kernel(nk.memory_kernel(model, trainings[0]), ax=kernel).set_title("its kernel")
     nk.plot.memory_parts(model, trainings[0], ax=parts).set_title("its parts")
+axes[0, 1].legend(frameon=False)
 print("An Ornstein-Uhlenbeck process has no memory: a draw that memory wins, it wins by chance.")
 plt.show()

@@ -26,5 +26,9 @@ show(
 )
 
 figure, ax = plt.subplots(figsize=(7, 4), layout="constrained")
-nk.plot.eigenvalues(model.spectrum, ax=ax)
+modes = model.spectrum.to_frame()
+ax.vlines(omega, 0, 1.1 * modes["power"].max(), color="lightgrey", label="true")
+ax.plot(2 * np.pi * modes["frequency_hz"], modes["power"], "o", label="found")
+ax.set(xlabel="omega (rad/s)", ylabel="power")
+figure.legend(loc="outside upper right", ncols=2, frameon=False)
 plt.show()
