@@ -20,6 +20,7 @@ from statsmodels.tsa.api import VAR
 from timing import Timed, censored, series
 
 import neurokoop as nk
+from neurokoop.numerics.threads import blas_threads
 
 DATAFOLD = Path(__file__).parents[1] / ".venv-datafold" / "bin" / "python"
 
@@ -41,7 +42,9 @@ def delayed(x, count):
 
 
 def leading(gram, rank):
-    return scipy.linalg.eigh(gram, subset_by_index=(len(gram) - rank, len(gram) - 1))[1]
+    # SciPy's threads would wait on NumPy's, and make the floor too high.
+    with blas_threads(1 if len(gram) < 800 else None):
+        return scipy.linalg.eigh(gram, subset_by_index=(len(gram) - rank, len(gram) - 1))[1]
 
 
 def components(x, rank):
@@ -243,13 +246,17 @@ def networks():
         yield partial(Job, f"{estimator!r}, {size(x)}", modes(estimator, x))
 
 
+def fit(estimator, x):
+    return lambda: estimator.fit(nk.Recording(x, 2))
+
+
 def defaults():
     """Each against the same fit with the settings that it chose."""
 
     def pair(estimator, x):
         chosen = estimator.fit(nk.Recording(x, 2)).estimator
         name = f"{estimator!r}, {size(x)}"
-        return Pair(name, modes(estimator, x), modes(chosen, x), 3)
+        return Pair(name, fit(estimator, x), fit(chosen, x), 3)
 
     scan, eeg = series(900, 230), series(60_000, 48)
     for x in (series(160, 110), scan, eeg, series(600, 30_000)):
@@ -278,7 +285,7 @@ def censoring():
     def pair(estimator, *shape):
         x = series(*shape)
         return Pair(
-            f"{estimator!r}, {size(x)}", modes(estimator, censored(x)), modes(estimator, x), 1.5
+            f"{estimator!r}, {size(x)}", fit(estimator, censored(x)), fit(estimator, x), 1.5
         )
 
     return (partial(pair, *each) for each in _shapes())
@@ -288,7 +295,7 @@ def growth():
     def longer(estimator, samples, channels):
         x = series(10 * samples, channels)
         name = f"{estimator!r}, {size(x[:samples])}"
-        return Pair(name, modes(estimator, x), modes(estimator, x[:samples]), 11)
+        return Pair(name, fit(estimator, x), fit(estimator, x[:samples]), 11)
 
     def more_people(pooling):
         people = {seed: nk.Recording(series(300, 100, seed), 2) for seed in range(200)}

@@ -7,6 +7,7 @@ import numpy as np
 from ..data.windows import Windows
 from ..numerics.arrays import Floats, Ints, windows_at
 from ..numerics.least_squares import solve_many
+from ..numerics.recurrence import roll_each
 
 Forecaster = Callable[[Floats, Ints, int, Floats | None], Floats]
 """From samples, each forecast's first step, a horizon and any inputs ``(start, step, input)``,
@@ -44,14 +45,9 @@ def _autoregression(training: Windows) -> Forecaster:
     products -= sums[:, :, None] * means[:, None]
     weights = solve_many(products[:, :-1, :-1], products[:, :-1, -1:])[..., 0]
     intercept = means[:, -1] - (weights * means[:, :-1]).sum(axis=1)
-    weights, order = np.ascontiguousarray(weights.T), length - 1
 
     def forecast(samples: Floats, firsts: Ints, horizon: int, inputs: Floats | None) -> Floats:
-        series = np.empty((len(firsts), order + horizon, samples.shape[1]))
-        series[:, :order] = windows_at(samples, firsts - order, order)
-        for step in range(horizon):
-            past = series[:, step : step + order]
-            series[:, step + order] = np.einsum("wkc,kc->wc", past, weights) + intercept
-        return series[:, order:]
+        history = windows_at(samples, firsts - (length - 1), length - 1)
+        return roll_each(weights.T[::-1], intercept, history, horizon)
 
     return forecast

@@ -24,9 +24,11 @@ class Survey:
 
 def survey(chunks: Chunks, allowed: Bools, channels: int) -> Survey:
     """Survey a recording whose user has marked the ``allowed`` samples."""
-    live, mean, complete = _look(chunks, allowed, channels)
     valid = allowed.copy()
-    if not complete[live].all():
+    live, mean, complete = _look(chunks, valid, channels)
+    if not live.any():
+        valid = allowed.copy()
+    elif not complete[live].all():
         for rows, values in chunks():
             valid[rows] &= np.isfinite(values)[:, live].all(axis=1)
         if valid.sum() > 1:
@@ -39,13 +41,19 @@ def survey(chunks: Chunks, allowed: Bools, channels: int) -> Survey:
 
 
 def _look(chunks: Chunks, allowed: Bools, channels: int) -> tuple[Bools, Floats, Bools]:
-    """For each channel: whether it varies, its mean, and whether it is always finite."""
+    """For each channel: whether it varies, its mean, and whether it is always finite.
+
+    Samples that are missing in every channel are taken out of ``allowed``.
+    """
     low, high = np.full(channels, np.inf), np.full(channels, -np.inf)
     sums, counts = np.zeros(channels), np.zeros(channels)
     live = np.zeros(channels, bool)
     for rows, values in chunks():
-        if not allowed[rows].all():
-            values = values[allowed[rows]]
+        kept = allowed[rows]
+        if len(suspects := np.flatnonzero(kept > np.isfinite(values[:, 0]))):
+            kept[suspects] = _any_finite(values.take(suspects, 0))
+        if not kept.all():
+            values = values.compress(kept, 0)
         with np.errstate(invalid="ignore", over="ignore"):
             total = column_sums(values) if values.dtype == float else values.sum(0, float)
         counts += len(values)
@@ -68,3 +76,9 @@ def _look(chunks: Chunks, allowed: Bools, channels: int) -> tuple[Bools, Floats,
             live |= high - low > _ROUNDING * np.maximum(np.abs(low), np.abs(high))
     mean = np.where(counts > 0, np.where(live, sums / np.maximum(counts, 1), low), np.nan)
     return live, mean, counts == allowed.sum()
+
+
+def _any_finite(values: Any) -> Any:
+    """In each row."""
+    finite = np.isfinite(values)
+    return finite.any(axis=1) if finite.any() else False

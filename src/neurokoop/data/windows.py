@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..numerics.arrays import Floats, Ints, projected, windows_at
+from ..numerics.arrays import Floats, Ints, less_row, projected, update_rows, windows_at
 from ..numerics.spans import Spans
 from .layout import Layout
 from .recording import Recording
@@ -80,27 +80,38 @@ class Windows:
         self, offset: Floats, onto: Floats | None = None, inputs: bool = False
     ) -> Iterator[tuple[slice, Floats, Ints]]:
         """``blocks``, each with the rows of its recording that it holds."""
-        shift = 0 if onto is None else offset @ onto
+        shift = offset if onto is None else offset @ onto
         for recording, starts in self.parts:
             if not len(starts):
                 continue
             columns = self.layout.live_columns_in(recording)
             for group in starts.groups(max(recording.chunk_length, 4 * self.length)):
-                rows = slice(group[0], group[-1] + self.length)
+                rows = slice(int(group[0]), int(group[-1]) + self.length)
                 samples = recording.stored(rows)[:, columns]
                 if onto is None:
-                    samples = np.subtract(samples, offset, order="C")
+                    samples = less_row(samples, offset)
                 else:
                     with np.errstate(invalid="ignore", over="ignore"):
-                        samples = projected(samples, onto) - shift
+                        samples = projected(samples, onto)
+                        update_rows(np.subtract, samples, shift)
                 if inputs and recording.inputs is not None:
                     samples = np.hstack([samples, recording.inputs[rows]])
-                samples[~recording.valid[rows]] = 0
-                yield rows, samples, group - group[0]
+                if not (valid := recording.valid[rows]).all():
+                    samples[np.flatnonzero(~valid)] = 0
+                yield rows, samples, np.subtract(group, rows.start, out=group)
 
     def sample_windows(self, span: int) -> "Windows":
         """Each sample that is among the first ``span`` of some window, as a window of one."""
         return self._changed(lambda starts, _: starts.lengthened(span - 1), 1)
+
+    def stored_samples(self, channels: slice = slice(None)) -> Iterator[Any]:
+        """Those live channels of ``first_samples``, as they are stored. Do not write to them."""
+        for recording, starts in self.parts:
+            live = self.layout.live_columns_in(recording) if len(starts) else slice(0)
+            for group in starts.groups(recording.chunk_length):
+                raw = recording.stored(slice(group[0], group[-1] + 1))
+                raw = raw[:, channels] if isinstance(live, slice) else raw.take(live[channels], 1)
+                yield raw if len(raw) == len(group) else raw.take(group - group[0], 0)
 
     def channel_blocks(self, offset: Floats, width: int, dtype: Any) -> Iterator[tuple[slice, Any]]:
         """``first_samples``, all of them but only ``width`` live channels at a time, and which.
@@ -111,21 +122,15 @@ class Windows:
         for begin in range(0, len(offset), width):
             own, filled = slice(begin, min(begin + width, len(offset))), 0
             block = buffer[: len(self) * (own.stop - begin)].reshape(len(self), -1)
-            for recording, starts in self.parts:
-                live = self.layout.live_columns_in(recording)
-                for group in starts.groups(recording.chunk_length):
-                    raw = recording.stored(slice(group[0], group[-1] + 1))
-                    raw = raw[:, own] if isinstance(live, slice) else raw.take(live[own], axis=1)
-                    raw = raw if len(raw) == len(group) else raw[group - group[0]]
-                    level = offset[own].astype(np.result_type(raw, dtype))
-                    np.subtract(raw, level, out=block[filled : filled + len(group)])
-                    filled += len(group)
+            for raw in self.stored_samples(own):
+                level = offset[own].astype(np.result_type(raw, dtype))
+                np.subtract(raw, level, out=block[filled : filled + len(raw)])
+                filled += len(raw)
             yield own, block
 
     def first_samples(self, offset: Floats) -> Iterator[Floats]:
         """The first sample of every window, a chunk at a time."""
-        for samples, starts in self.blocks(offset):
-            yield samples if len(samples) == len(starts) else samples[starts]
+        return (less_row(each, offset) for each in self.stored_samples())
 
     def gathered(self, offset: Floats, inputs: bool = False) -> Floats:
         """A copy of every window: ``(window, length, live channel)``."""

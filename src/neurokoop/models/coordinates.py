@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from ..data.windows import Windows
-from ..numerics.arrays import Floats, Ints
-from ..numerics.basis import Axes, principal_axes, root_mean_square
-from ..numerics.image_basis import image_axes
+from ..numerics.arrays import Floats, Ints, less_row, unit_if_zero
+from ..numerics.basis import Axes, mean_and_gram, principal_axes, root_mean_square
+from ..numerics.image_basis import axes_in_time, image_axes
 from ..numerics.recurrence import roll
 
 Count = Annotated[int, Field(strict=True, ge=1)]
@@ -22,7 +23,7 @@ Rank = FixedRank | Literal["auto"]
 
 # Channels whose sizes differ by more than this are taken to be in different units.
 _MIXED_UNITS = 1e3
-_IMAGE_VALUES = 2**23
+_IMAGE_VALUES, _GRAM_FOR_SIZES = 2**23, 2048
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,24 @@ class Cloud:
 
     @cached_property
     def sizes(self) -> Floats:
+        count, channels = len(self.samples), len(self.offset)
+        if self.equalize and channels <= min(count, _GRAM_FOR_SIZES):
+            mean, gram = self._mean_and_gram
+            return unit_if_zero(np.sqrt(np.maximum(gram.diagonal(), 0) + mean**2))
         return root_mean_square(lambda: self.samples.first_samples(self.offset))
+
+    @cached_property
+    def _mean_and_gram(self) -> tuple[Floats, Floats]:
+        """Data that already vary about zero lose no digits by staying where they are."""
+        stored = self.samples.stored_samples()
+        first = np.asarray(next(stored), float)
+        probe = first[:: max(len(first) // 16, 1)] - self.offset
+        if (self.offset**2 <= (probe * probe).mean(axis=0)).all():
+            pieces = chain([first], (np.asarray(each, float) for each in stored))
+            mean, gram = mean_and_gram(pieces, self.center)
+            return mean - self.offset, gram
+        centred = (less_row(each, self.offset) for each in chain([first], stored))
+        return mean_and_gram(centred, self.center)
 
     @property
     def mixed_units(self) -> bool:
@@ -98,14 +116,24 @@ class Cloud:
             pieces = self.samples.first_samples(self.offset)
             return (piece / self.scale for piece in pieces) if self.equalize else pieces
 
-        def columns(width: int, dtype: Any) -> Iterator[tuple[slice, Any]]:
-            for own, block in self.samples.channel_blocks(self.offset, width, dtype):
-                yield own, np.divide(block, self.scale[own], out=block) if self.equalize else block
+        def known() -> tuple[Floats, Floats]:
+            (mean, gram), scale = self._mean_and_gram, self.scale
+            return (mean / scale, gram / scale / scale[:, None]) if self.equalize else (mean, gram)
 
         count, channels = shape = len(self.samples), len(self.offset)
         if count < channels and count * channels > _IMAGE_VALUES:
-            return image_axes(columns, shape, rank, self.center)
-        return principal_axes(rows, shape, rank, self.center)
+            return image_axes(self._columns, shape, rank, self.center)
+        return principal_axes(rows, shape, rank, self.center, known)
+
+    def compact(self) -> Floats:
+        """Rows with the products of these samples, and no more columns than rows."""
+        shape = len(self.samples), len(self.offset)
+        axes = axes_in_time(self._columns, shape)
+        return axes.vectors * np.sqrt(shape[0] * axes.variances)
+
+    def _columns(self, width: int, dtype: Any) -> Iterator[tuple[slice, Any]]:
+        for own, block in self.samples.channel_blocks(self.offset, width, dtype):
+            yield own, np.divide(block, self.scale[own], out=block) if self.equalize else block
 
     def along(self, axes: Axes) -> Coordinates:
         scale = self.scale[:, None]

@@ -17,7 +17,7 @@ Blocks = Iterable[tuple[Floats, Ints]]
 
 _ALWAYS_FITS, _BEYOND_COUNTING = 2**28, 1.25e17
 _VALUES_PER_LOOP = 8192
-_FEW_WINDOWS = 128
+_FEW_WINDOWS = _NARROW = 128
 _CACHED_VALUES = 2**19
 
 
@@ -39,14 +39,18 @@ def require_memory(values: float, purpose: str, remedy: str) -> None:
 
 def windows_at(samples: Floats, starts: Ints, length: int) -> Floats:
     """Copies of the windows that begin at ``starts``: ``(window, length, dimension)``."""
-    if len(starts) < _FEW_WINDOWS:
+    if len(starts) < _FEW_WINDOWS or not length:
         return samples[starts[:, None] + np.arange(length)]
     return np.moveaxis(sliding_window_view(samples, length, axis=0), -1, 1)[starts]
 
 
 def column_sums(samples: Floats) -> Floats:
     """``samples.sum(axis=0)``, several times faster through BLAS."""
-    return np.ones(len(samples)) @ samples
+    if samples.size < _VALUES_PER_LOOP or samples.shape[1] >= _NARROW:
+        return np.ones(len(samples)) @ samples
+    grouped, rest = _grouped(samples, _NARROW)
+    sums = (np.ones(len(grouped)) @ grouped).reshape(-1, samples.shape[1]).sum(axis=0)
+    return sums + np.ones(len(rest)) @ rest
 
 
 def projected(samples: Any, onto: Floats) -> Floats:
@@ -60,11 +64,26 @@ def projected(samples: Any, onto: Floats) -> Floats:
 
 def update_rows(operation: np.ufunc, samples: Floats, row: Floats) -> None:
     """Apply ``row`` to each row in place; several at once, since NumPy pays for every row."""
-    group = max(_VALUES_PER_LOOP // len(row), 1)
+    grouped, rest = _grouped(samples, _VALUES_PER_LOOP)
+    if len(grouped):
+        operation(grouped, np.tile(row, grouped.shape[1] // len(row)), out=grouped)
+    operation(rest, row, out=rest)
+
+
+def less_row(samples: Any, row: Floats) -> Floats:
+    """``samples - row``, as new rows in double precision."""
+    if samples.size < _VALUES_PER_LOOP or (samples.flags.c_contiguous and len(row) >= _NARROW):
+        return np.subtract(samples, row, order="C")
+    result = np.array(samples, float, order="C")
+    update_rows(np.subtract, result, row)
+    return result
+
+
+def _grouped(samples: Floats, width: int) -> tuple[Floats, Floats]:
+    """Views of the first rows, joined into rows of about that ``width``, and of the rest."""
+    group = max(width // samples.shape[1], 1)
     whole = len(samples) // group * group * samples.flags.c_contiguous
-    grouped = samples[:whole].reshape(-1, group * len(row))
-    operation(grouped, row[None].repeat(group, axis=0).ravel(), out=grouped)
-    operation(samples[whole:], row, out=samples[whole:])
+    return samples[:whole].reshape(-1, group * samples.shape[1]), samples[whole:]
 
 
 def unit_if_zero(scale: Floats) -> Floats:

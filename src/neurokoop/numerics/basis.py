@@ -40,11 +40,18 @@ class Axes:
         return min(int(needed), len(self))
 
 
-def principal_axes(rows: Rows, shape: tuple[int, int], rank: int | None, center: bool) -> Axes:
+def principal_axes(
+    rows: Rows,
+    shape: tuple[int, int],
+    rank: int | None,
+    center: bool,
+    known: Callable[[], tuple[Floats, Floats]] | None = None,
+) -> Axes:
     """The leading ``rank`` axes, or fewer where the numerical rank is lower.
 
     ``rank=None`` gives all that a Gram matrix resolves. An explicit rank that reaches
-    below that takes a second pass, which resolves twice the digits.
+    below that takes a second pass, which resolves twice the digits. ``known`` may have a quicker
+    way to ``mean_and_gram``.
     """
     count, dimension = shape
     require_memory(
@@ -57,7 +64,7 @@ def principal_axes(rows: Rows, shape: tuple[int, int], rank: int | None, center:
         if rank and not is_accurate(axes, rank):
             axes = _axes_of_factor(triangular_factor(rows(), center), count).leading(rank)
         return axes
-    mean, gram = _mean_and_gram(rows, center)
+    mean, gram = known() if known else mean_and_gram(rows(), center)
     axes = axes_of_gram(gram, rank)
     if rank and not is_accurate(axes, rank):
         axes = refined_axes((piece - mean for piece in rows()), gram).leading(rank)
@@ -153,8 +160,9 @@ def _leading_eigenpairs(gram: Floats, rank: int) -> tuple[Floats, Floats]:
         return eigh(gram.T, subset_by_index=(size - rank, size - 1), check_finite=False)
 
 
-def _mean_and_gram(rows: Rows, center: bool) -> tuple[Floats, Floats]:
-    pieces = iter(rows())
+def mean_and_gram(rows: Iterable[Floats], center: bool) -> tuple[Floats, Floats]:
+    """The mean, or zero; and the mean products about it."""
+    pieces = iter(rows)
     piece = next(pieces)
     count, sums, gram = len(piece), column_sums(piece), piece.T @ piece
     for piece in pieces:

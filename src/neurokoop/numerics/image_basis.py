@@ -42,6 +42,12 @@ def image_axes(columns: Columns, shape: tuple[int, int], rank: int | None, cente
     return _in_channels(in_time, blocks(), dimension)
 
 
+def axes_in_time(columns: Columns, shape: tuple[int, int]) -> Axes:
+    """All the axes of its columns, about zero."""
+    require_memory(4.0 * shape[0] ** 2, f"comparing {shape[0]} samples", "give a rank")
+    return _exact(columns(max(_BLOCK_BYTES // 8 // shape[0], shape[0]), float), None, False)
+
+
 def _blocks(columns: Columns, shape: tuple[int, int], dtype: Any) -> Callable[[], Blocks]:
     """One block that is kept, if it is small enough; or else many, which are read each time."""
     column_bytes = shape[0] * np.dtype(dtype).itemsize

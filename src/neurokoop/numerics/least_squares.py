@@ -19,7 +19,8 @@ _QR_VALUES = 2**21
 def solve_normal_equations(gram: Floats, cross: Floats) -> tuple[Floats, float]:
     """``pinv(gram) @ cross``, whatever the predictors' units, and the condition number met."""
     scale = unit_if_zero(np.sqrt(np.abs(gram.diagonal())))[:, None]
-    gram, cross = gram / scale / scale.T, cross / scale
+    gram, cross = gram / scale, cross / scale
+    gram /= scale.T
     try:
         # One random right-hand side measures the size of the inverse at no extra cost.
         solved = np.linalg.solve(gram, np.hstack([cross, _probe(len(gram))]))

@@ -11,6 +11,7 @@ from .least_squares import solve_normal_equations
 
 _EDGES_PER_PRODUCT = 512
 _CONSTANT = 1e-12
+_SPARSE, _WIDE = 0.6, 192
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,13 @@ class Moments:
 
     def covariance(self) -> Floats:
         """``products`` about the mean of each position."""
-        return self.products - np.multiply.outer(self.means[: len(self.products)], self.means)
+        outer = np.multiply.outer(self.means[: len(self.products)], self.means)
+        return np.subtract(self.products, outer, out=outer)
+
+    def own_products(self, center: bool) -> Floats:
+        """Those of each coordinate with itself: ``(dimension, leading, length)``."""
+        own, means = self.products.diagonal(axis1=1, axis2=3).transpose(2, 0, 1), self.means.T
+        return own - center * means[:, : len(self.products), None] * means[:, None]
 
     def given_inputs(self, center: bool) -> tuple[Floats, Floats]:
         """The state's products, less what the inputs at the last position but one explain; and
@@ -95,16 +102,13 @@ def lagged_moments(blocks: Blocks, length: int, leading: int, dimension: int) ->
     count = 0
     for samples, starts in blocks:
         count += len(starts)
-        first, stop = starts[0], starts[-1] + 1
-        oldest = _only_rows(samples, starts)
-        sums[0] += column_sums(oldest)
-        for lag in range(length):
-            products[0, :, lag] += oldest.T @ samples[first + lag : stop + lag]
+        sums[0] += _add_first_row(products[0], samples, starts)
         ends = stretch_ends(starts)
         for begin in range(0, ends.shape[1], _EDGES_PER_PRODUCT):
             dropped, added = ends[:, begin : begin + _EDGES_PER_PRODUCT]
-            edge = np.stack([windows_at(samples, at, length - 1) for at in (dropped, added)])
-            sums[1:] += (edge[1] - edge[0]).sum(axis=0)
+            edge = windows_at(samples, np.append(dropped, added), length - 1)
+            edge = edge.reshape(2, len(added), -1)
+            sums[1:] += (column_sums(edge[1]) - column_sums(edge[0])).reshape(sums[1:].shape)
             if leading > 1:
                 edges.append(edge)
             if sum(edge.shape[1] for edge in edges) >= _EDGES_PER_PRODUCT:
@@ -123,18 +127,39 @@ def slide_down(products: Floats) -> None:
         products[..., row, :, 0, :] = products[..., 0, :, row, :].mT
 
 
-def _only_rows(samples: Floats, starts: Ints) -> Floats:
-    """The span of ``starts``, with every other row zeroed."""
-    span = samples[starts[0] : starts[-1] + 1]
-    if len(span) == len(starts):
-        return span
-    weights = np.zeros((len(span), 1))
-    weights[starts - starts[0]] = 1
-    return span * weights
+def _add_first_row(row: Floats, samples: Floats, starts: Ints) -> Floats:
+    """Add the products of each window's oldest sample with all; and give the sum of those."""
+    dimension, length, _ = row.shape
+    span = samples[starts[0] :]
+    oldest = span[: starts[-1] + 1 - starts[0]]
+    if len(starts) < _SPARSE * len(oldest):
+        oldest = samples.take(starts, 0)
+        for lag in range(length):
+            row[:, lag] += oldest.T @ (samples[lag:].take(starts, 0) if lag else oldest)
+        return column_sums(oldest)
+    if len(starts) < len(oldest):
+        skipped = np.ones(len(oldest), bool)
+        skipped[starts - starts[0]] = False
+        oldest = oldest.copy()
+        oldest[np.flatnonzero(skipped)] = 0
+    # BLAS is slow on narrow matrices, so several samples are taken as one wide row.
+    group, done = min(_WIDE // dimension, length - 1), 0
+    if group > 1 and group * dimension >= _WIDE // 4 and len(oldest) > _WIDE * group:
+        done = (len(oldest) // group - 1) * group
+        wide = oldest[:done].reshape(-1, group * dimension)
+        shifts = range(0, group + length - 1, group)
+        both = np.hstack([wide.T @ span[at : at + done].reshape(wide.shape) for at in shifts])
+        for place, block in enumerate(both.reshape(group, dimension, -1, dimension)):
+            row += block[:, place : place + length]
+    for lag in range(length):
+        row[:, lag] += oldest[done:].T @ span[done + lag : len(oldest) + lag]
+    return column_sums(oldest)
 
 
 def stretch_ends(starts: Ints) -> Ints:
     """The first start of each unbroken stretch, and one past its last: ``(2, stretch)``."""
+    if starts[-1] - starts[0] < len(starts):
+        return np.array([[starts[0]], [starts[-1] + 1]])
     breaks = np.flatnonzero(np.diff(starts) > 1)
     return np.stack([starts[np.append(0, breaks + 1)], starts[np.append(breaks, -1)] + 1])
 
@@ -143,7 +168,8 @@ def _add_edge_terms(products: Floats, edges: list[Floats]) -> None:
     """Move the waiting ``edges`` into ``products``, as one matrix product."""
     if not edges:
         return
-    both = np.concatenate(edges, axis=1)
+    dropped, added = np.concatenate(edges, axis=1) if edges[1:] else edges[0]
     edges.clear()
-    signed = both[:, :, : len(products) - 1] * np.array([-1.0, 1.0])[:, None, None, None]
-    products[1:, :, 1:] += np.tensordot(signed, both, axes=([0, 1], [0, 1]))
+    target = products[1:, :, 1:]
+    rows = slice(len(target) * products.shape[1])
+    target += (added[:, rows].T @ added - dropped[:, rows].T @ dropped).reshape(target.shape)

@@ -37,6 +37,17 @@ def roll(
     return path[:, order:]
 
 
+def roll_each(weights: Floats, intercept: Floats, history: Floats, horizon: int) -> Floats:
+    """``roll`` for diagonal operators, whose diagonals are ``weights``."""
+    order = len(weights)
+    path = np.empty((order + horizon, len(history), history.shape[2]))
+    path[:order], oldest_first = history.transpose(1, 0, 2), np.ascontiguousarray(weights[::-1])
+    for step in range(horizon):
+        np.einsum("kwc,kc->wc", path[step : step + order], oldest_first, out=path[order + step])
+        path[order + step] += intercept
+    return path[order:].transpose(1, 0, 2)
+
+
 def companion(operators: Floats) -> Floats:
     """The one-step matrix of the stacked state, oldest sample first."""
     order, dimension, _ = operators.shape

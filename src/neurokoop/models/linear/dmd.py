@@ -56,4 +56,4 @@ class DMD(LinearEstimator):
         return solved[None, :, None], 1.0
 
     def _operators(self, coefficients: Floats, fade: float) -> Floats:
-        return coefficients[:, :, 0].transpose(0, 2, 1)
+        return coefficients[..., 0, :].mT

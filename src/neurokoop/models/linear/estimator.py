@@ -72,6 +72,11 @@ class LinearEstimator(DirectEstimator):
         return self
 
     @property
+    def sees_only_products(self) -> bool:
+        """Whether its rank is open, and rotating the channels would change nothing."""
+        return self.rank == "auto" and getattr(self, "lift", None) is None
+
+    @property
     def asked_fade(self) -> Any:
         """``fade``, with its default filled in."""
         if self.fade is None:
@@ -80,7 +85,7 @@ class LinearEstimator(DirectEstimator):
 
     @abstractmethod
     def _operators(self, coefficients: Floats, fade: float) -> Floats:
-        """The recurrence, from coefficients ``(regressor, latent, target, latent)``."""
+        """The recurrence, from coefficients ``(..., regressor, latent, target, latent)``."""
 
     def settled_for(self, cohort: Sequence[Recording], most: int | None = None) -> Self:
         tuned = self._forecaster
@@ -173,6 +178,13 @@ class LinearEstimator(DirectEstimator):
         products, effects = moments.given_inputs(self.center)
         return self._completed(self._regress(products, shrink, fade)[0], moments, effects, fade)
 
+    def own_recurrences(self, moments: Moments, fade: float) -> tuple[Floats, Floats]:
+        """The diagonals of the operators at ``shrink=1``, and the intercept."""
+        solved = self._regress_each(moments.own_products(self.center), fade)
+        weights = self._operators(solved[:, :, None, :, None], fade)[..., 0, 0].T
+        past = moments.means[-2::-1][: len(weights)]
+        return weights, (moments.means[-1] - (weights * past).sum(axis=0)) * self.center
+
     def operators_from(self, moments: Moments) -> Floats:
         """Those of the settled fit."""
         products = moments.given_inputs(self.center)[0]
@@ -197,24 +209,39 @@ class LinearEstimator(DirectEstimator):
         """Coefficients, and the condition number met. ``products`` is overwritten."""
         order, size = products.shape[:2]
         own = np.arange(size)
+        diagonal = products[:, own, :, own]
+        if shrink == 1:
+            coefficients = np.zeros((order, size, products.shape[2] - order, size))
+            coefficients[:, own, :, own] = self._regress_each(diagonal, fade)
+            return coefficients, 1.0
         if shrink:
-            diagonal = products[:, own, :, own]
             products *= 1 - shrink
             products[:, own, :, own] = diagonal
-        gram = products[:, :, :order].reshape(order * size, order * size)
-        cross = products[:, :, order:].reshape(order * size, -1)
-        weights = np.ones((1, 1))
-        if self._is_ridge(fade):
-            # Ridge regression, with each lag's penalty set by its weight; finite at weight 0.
-            weights = np.repeat(lag_weights(order, fade)[::-1], size)[:, None]
-            variances = gram.diagonal().copy()
-            gram, cross = gram * weights * weights.T, cross * weights
-            np.fill_diagonal(gram, variances)
-        if shrink == 1:
-            solved, condition = _solve_each_coordinate(gram, cross, size), 1.0
-        else:
-            solved, condition = least_squares.solve_normal_equations(gram, cross)
+        flat = products.reshape(order * size, -1)
+        weights = self._fade_products(flat, fade)
+        solved, condition = least_squares.solve_normal_equations(*np.hsplit(flat, [len(flat)]))
         return (solved * weights).reshape(order, size, -1, size), condition
+
+    def _regress_each(self, products: Floats, fade: float) -> Floats:
+        """Each coordinate on its own past, from products ``(coordinate, regressor, position)``."""
+        weights = self._fade_products(products, fade)
+        return least_squares.solve_many(*np.split(products, [self.regressors], axis=2)) * weights
+
+    def _fade_products(self, products: Floats, fade: float) -> Floats:
+        """Ridge regression, with each lag's penalty set by its weight; finite at weight 0.
+
+        Changes ``(..., predictor, predictor and target)`` in place, and gives the weights that
+        the solution must be multiplied by.
+        """
+        if not self._is_ridge(fade):
+            return np.ones((1, 1))
+        own = np.arange(count := products.shape[-2])
+        weights = np.repeat(lag_weights(self.regressors, fade)[::-1], count // self.regressors)
+        variances = products[..., own, own]
+        products *= weights[:, None]
+        products[..., :count] *= weights
+        products[..., own, own] = variances
+        return weights[:, None]
 
     def _regress_precisely(self, blocks: Blocks, effects: Floats) -> Floats:
         """The textbook regression by QR, with what the inputs explain taken from each window."""
@@ -257,13 +284,3 @@ class ShrunkEstimator(LinearEstimator):
 def lag_weights(order: int, fade: float) -> Floats:
     """The weight of the state ``k`` samples back."""
     return np.power(1.0 - fade, np.arange(order, dtype=float))
-
-
-def _solve_each_coordinate(gram: Floats, cross: Floats, size: int) -> Floats:
-    """Normal equations in which no two coordinates are coupled."""
-    own, order = np.arange(size), len(gram) // size
-    grams = gram.reshape(order, size, order, size)[:, own, :, own]
-    crosses = cross.reshape(order, size, -1, size)[:, own, :, own]
-    solved = np.zeros((order, size, crosses.shape[-1], size))
-    solved[:, own, :, own] = least_squares.solve_many(grams, crosses)
-    return solved.reshape(cross.shape)

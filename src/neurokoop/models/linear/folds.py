@@ -5,10 +5,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ...data.layout import Layout
+from ...data.recording import Recording
 from ...data.windows import Windows
 from ...numerics.arrays import Floats
 from ...numerics.moments import Moments
-from ..coordinates import Coordinates
+from ...numerics.recurrence import roll_each
+from ..coordinates import Cloud, Coordinates
 
 if TYPE_CHECKING:
     from .estimator import LinearEstimator
@@ -17,7 +20,8 @@ COUNT = 4
 FEWEST_WINDOWS = 8
 HORIZON = 4
 ENOUGH_HELD_OUT = 2000
-"""Folds stop being added once this many held-out windows have been scored."""
+"""Folds stop being added once this many held-out windows have been scored. Channels say
+much the same, so they count by their square root."""
 LARGEST_STATE = 3072
 
 _HELD_OUT_VALUES = 2**23
@@ -38,15 +42,30 @@ def folds_of(
     if len(windows) < FEWEST_WINDOWS:
         return []
     folds: list[Fold] = []
-    held_out = 0
+    held_out, channels = 0, windows.layout.n_live
+    if channels > max(_LARGEST_RANK, 2 * len(windows)) and estimator.sees_only_products:
+        windows, equalize = _compacted(windows, estimator.center, equalize), False
     for training, test in windows.folds(COUNT):
-        fold = Fold(estimator, training, test, equalize)
+        fold = Fold(estimator, training, test, equalize, channels)
         if fold.components.size:
             folds.append(fold)
             held_out += len(test)
-        if held_out * sharing >= ENOUGH_HELD_OUT:
+        if held_out * sharing * np.sqrt(channels) >= ENOUGH_HELD_OUT:
             break
     return folds
+
+
+def _compacted(windows: Windows, center: bool, equalize: bool) -> Windows:
+    """The same windows in as few channels as there are samples, with the same products."""
+    samples = windows.sample_windows(windows.length)
+    rows, parts = Cloud(samples, center, equalize).compact(), []
+    width = rows.shape[1]
+    for (recording, starts), (_, used) in zip(windows.parts, samples.parts, strict=True):
+        values = np.zeros((len(recording), width))
+        values[used.numbers()], rows = np.split(rows, [len(used)])
+        parts.append((Recording(values, recording.dt, inputs=recording.inputs), starts))
+    layout = Layout(windows.layout.dt, None, np.ones(width, bool), np.zeros(width))
+    return Windows(layout, windows.length, tuple(parts))
 
 
 def scored_windows(test: Windows, horizon: int) -> Windows:
@@ -74,12 +93,18 @@ class Fold:
     """One split. Components too are learned without the held-out block."""
 
     def __init__(
-        self, estimator: "LinearEstimator", training: Windows, test: Windows, equalize: bool
+        self,
+        estimator: "LinearEstimator",
+        training: Windows,
+        test: Windows,
+        equalize: bool,
+        channels: int,
     ) -> None:
-        self.estimator, self.training = estimator, training
+        self.estimator, self.training, self._channels = estimator, training, channels
         self.cloud = estimator.cloud(training, equalize)
         # A memory can be good for one step and unstable after it, so it is scored further ahead.
         self.test = scored_windows(test, HORIZON if estimator.history_length > 1 else 1)
+        self._separate: dict[tuple, Floats] = {}
 
     @cached_property
     def components(self) -> Coordinates:
@@ -93,7 +118,7 @@ class Fold:
     @cached_property
     def channels_are_worth_trying(self) -> bool:
         """Only a fit that is short of data gains from shrinking in the channels' own axes."""
-        channels = self.training.layout.n_live
+        channels = self._channels
         state = channels * self.estimator.regressors
         small = 1 < channels <= _LARGEST_RANK and state <= LARGEST_STATE
         return small and len(self.training) < 50 * state
@@ -128,49 +153,84 @@ class Fold:
     def remainder(self, rank: int) -> tuple[Floats, Floats]:
         """For what ``rank`` components leave out of the held-out data: the share that lasts a
         step, and the error that forecasting so would save at each horizon."""
-        rank = min(rank, self.components.observed)
-        states = self._in_components[1][:, self.estimator.history_length - 1 :, :rank]
-        lasting = self._lasting - _products_with_first(states)
-        if lasting[0] <= _NOTHING_LEFT * self._lasting[0]:
+        lasting = self._lasting[:, min(rank, self.components.observed)]
+        if lasting[0] <= _NOTHING_LEFT * self._lasting[0, 0]:
             return np.zeros(1), np.zeros(1)
-        decay = np.clip(lasting[1] / lasting[0], 0, 1) ** np.arange(1, len(lasting))
+        decay = min(max(lasting[1] / lasting[0], 0), 1) ** np.arange(1.0, len(lasting))
         return decay[:1], decay * (2 * lasting[1:] - decay * lasting[0])
 
     @cached_property
     def _lasting(self) -> Floats:
+        """Products of the newest sample with it and each later one, in what each rank leaves."""
         newest = self.estimator.history_length - 1
-        return _products_with_first(self._held_out[:, newest:] / self.cloud.scale)
+        whole, kept = (
+            self._held_out[:, newest:] / self.cloud.scale,
+            self._in_components[1][:, newest:],
+        )
+        return _left_by_rank(*(np.einsum("whc,wc->hc", each, each[:, 0]) for each in (whole, kept)))
+
+    @cached_property
+    def _left(self) -> Floats:
+        """The squares at each horizon that each rank leaves out."""
+        truth = self._in_components[1][:, self.estimator.history_length :]
+        return _left_by_rank(self._total[:, None], _squares_of_each(truth))
 
     def losses(self, choice: Choice, history: int | None = None) -> Floats:
         """With the remainder forecast as its mean, and as fading; from a shorter ``history``."""
         channels = choice.rank == "channels" and self.estimator.rank == "auto"
         coordinates = Coordinates(self.training.layout.n_live) if channels else self.components
-        moments, states = self._in_channels if channels else self._in_components
         rank = coordinates.size
         if self.estimator.rank == "auto" and not channels:
             rank = min(rank, choice.rank)
         needed = self.estimator.windows_needed(rank, choice.shrink)
-        if choice.shrink == 0 and needed > moments.count and needed > 1 + self.estimator.regressors:
+        if choice.shrink == 0 and needed > max(len(self.training), 1 + self.estimator.regressors):
             return np.full(2, np.inf)
-        order, observed = self.estimator.history_length, min(rank, coordinates.observed)
-        if history:
-            moments = moments.shortened(history + 1)
+        observed = min(rank, coordinates.observed)
+        with np.errstate(over="ignore", invalid="ignore"):
+            if choice.shrink == 1 and type(coordinates) is Coordinates and not self.test.n_inputs:
+                if (key := (channels, choice.fade, history)) not in self._separate:
+                    self._separate[key] = self._errors_of_each(*key)
+                errors = self._separate[key][:, :rank]
+            else:
+                errors = self._joint_errors(
+                    coordinates, channels, choice._replace(rank=rank), history
+                )
+            if coordinates.encoder is None:
+                return np.tile(loss_of(errors @ self.cloud.scale**-2.0, self._total), 2)
+            left = self._left[:, observed] - np.multiply.outer([0, 1], self.remainder(rank)[1])
+            return loss_of(errors.sum(axis=1) + np.maximum(left, 0), self._total)
+
+    def _joint_errors(
+        self, coordinates: Coordinates, channels: bool, choice: Choice, history: int | None
+    ) -> Floats:
+        """Squared, for each horizon and observed coordinate."""
+        (moments, states), order = self._data(channels, history), self.estimator.history_length
         operators, drive, control = self.estimator.recurrence(
-            moments.restricted(rank), choice.shrink, choice.fade
+            moments.restricted(choice.rank), choice.shrink, choice.fade
         )
         if moments.inputs:
             drive = drive + self._gathered[1][:, order - 1 : -1] @ control.T
-        past, truth = states[:, order - len(operators) : order, :rank], states[:, order:, :observed]
-        with np.errstate(over="ignore", invalid="ignore"):
-            errors = (
-                coordinates.roll(operators, drive, past, truth.shape[1])[..., :observed] - truth
-            )
-            if coordinates.encoder is None:
-                return np.tile(loss_of(squares(errors / self.cloud.scale), self._total), 2)
-            left = self._total - squares(truth)
-            left = np.stack([left, left - self.remainder(rank)[1]])
-            return loss_of(squares(errors) + np.maximum(left, 0), self._total)
+        past = states[:, order - len(operators) : order, : choice.rank]
+        truth = states[:, order:, : min(choice.rank, coordinates.observed)]
+        paths = coordinates.roll(operators, drive, past, truth.shape[1])
+        return _squares_of_each(paths[..., : truth.shape[2]] - truth)
+
+    def _errors_of_each(self, channels: bool, fade: float, history: int | None) -> Floats:
+        """Coordinates that are not coupled have the same errors at every rank."""
+        (moments, states), order = self._data(channels, history), self.estimator.history_length
+        weights, intercept = self.estimator.own_recurrences(moments, fade)
+        past, truth = states[:, order - len(weights) : order], states[:, order:]
+        return _squares_of_each(roll_each(weights, intercept, past, truth.shape[1]) - truth)
+
+    def _data(self, channels: bool, history: int | None) -> tuple[Moments, Floats]:
+        moments, states = self._in_channels if channels else self._in_components
+        return moments.shortened(history + 1) if history else moments, states
 
 
-def _products_with_first(values: Floats) -> Floats:
-    return np.einsum("whc,wc->h", values, values[:, 0])
+def _squares_of_each(values: Floats) -> Floats:
+    return np.einsum("whc,whc->hc", values, values)
+
+
+def _left_by_rank(whole: Floats, kept: Floats) -> Floats:
+    """``(horizon, rank)`` from 0 up, given what each channel and each component holds."""
+    return whole.sum(axis=1, keepdims=True) - np.hstack([0 * kept[:, :1], kept.cumsum(axis=1)])

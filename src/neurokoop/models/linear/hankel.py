@@ -11,6 +11,7 @@ from ...data.layout import Layout
 from ...data.recording import Recording
 from ...data.windows import Windows
 from ...numerics.arrays import Floats
+from ...numerics.threads import blas_threads
 from ..base import require_shapes
 from ..coordinates import Cloud, Count, Share
 from .lifted import LiftedEstimator, LiftedModel
@@ -89,7 +90,8 @@ class HavokModel(LiftedModel):
     def _continuous(self) -> Floats:
         from scipy.linalg import logm
 
-        return np.real(logm(self.full_step)) / self.dt
+        with blas_threads(1):
+            return np.real(logm(self.full_step)) / self.dt
 
 
 class HAVOK(HankelDMD):

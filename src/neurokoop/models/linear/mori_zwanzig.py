@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -136,22 +137,22 @@ class MoriZwanzig(ShrunkEstimator):
 
     def _operators(self, coefficients: Floats, fade: float) -> Floats:
         # ahead[k] = C(k + 1) inv(C(0)), so K[k] = ahead[k] - sum_{j<k} K[j] ahead[k - 1 - j].
-        ahead = coefficients[0].transpose(1, 2, 0)
+        ahead = np.moveaxis(coefficients[..., 0, :, :, :], -2, 0).mT.copy()
         operators = ahead.copy()
         for order in range(1, len(ahead)):
             operators[order:] -= operators[order - 1] @ ahead[:-order]
-        return operators * lag_weights(len(ahead), fade)[:, None, None]
+        return np.moveaxis(operators, 0, -3) * lag_weights(len(ahead), fade)[:, None, None]
 
     def _stabilized(self, coefficients: Floats) -> Self:
         if self.lift is not None:
             return self
         # Cutting a memory short can give it growing roots that the data do not have.
         operators = self._operators(coefficients, 0.0)
-        allowed = max(1.0, spectral_radius(operators[:1])) + 1e-9
+        markov = cache(lambda: spectral_radius(operators[:1]))
         least = float(self.fade or 0)
         for extra in _STABILIZING_FADES:
             fade = least + extra * (1 - least)
             faded = operators * lag_weights(len(operators), fade)[:, None, None]
-            if spectral_radius(faded) <= allowed:
+            if (radius := spectral_radius(faded) - 1e-9) <= 1 or radius <= markov():
                 break
         return self.replace(fade=fade)

@@ -1,6 +1,6 @@
 """Line searches over a setting, by any loss."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,15 @@ def best_rank(loss: Callable[[int], float], most: int, patience: int = 4) -> int
     return int(high)
 
 
-def while_improving(line: Iterable[Any], loss: Callable[[Any], float], patience: int = 2) -> list:
+def downhill(line: Sequence[Any], start: int, loss: Callable[[Any], float]) -> Any:
+    """The best point of those that are reached from ``line[start]`` without a clear rise."""
+    best = line[start]
+    for side in (line[start + 1 :], line[:start][::-1]):
+        best = min(while_improving([best, *side], loss, patience=1), key=loss)
+    return best
+
+
+def while_improving(line: Iterable[Any], loss: Callable[[Any], float], patience: int) -> list:
     """The points of ``line``, until ``patience`` in a row are clearly worse than the best."""
     tried, best, worse = [], np.inf, 0
     for point in line:

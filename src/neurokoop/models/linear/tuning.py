@@ -19,6 +19,7 @@ _FADES = (0.0, 0.003, 0.03, 0.1, 0.25, 0.5, 1.0)
 # Losses are mean logarithms of error, so these are relative gains that a change must bring.
 _WORTH_SHRINKING = 2e-3
 _WORTH_LEAVING_COMPONENTS = 0.02
+_CLEARLY_BETTER, _WITHIN_REACH = 0.08, 0.5
 _WORTH_A_LONGER_HISTORY = 5e-3
 _PRICE_OF_MODES = 0.05
 _WORTH_FORECASTING = 0.1
@@ -116,7 +117,7 @@ def _search(
     @cache
     def losses(choice: Choice) -> Floats:
         penalty = _WORTH_SHRINKING * ((choice.shrink > 0) + (choice.fade > 0))
-        return penalty + np.mean([fold.losses(choice) for fold in folds], axis=0)
+        return penalty + np.add.reduce([fold.losses(choice) for fold in folds]) / len(folds)
 
     def loss(choice: Choice) -> float:
         return losses(choice)[0]
@@ -128,23 +129,35 @@ def _search(
             rank=search.best_rank(lambda rank: loss(choice._replace(rank=rank)), most)
         )
 
+    def tuned(choice: Choice, name: str, grid: tuple[float, ...]) -> Choice:
+        if getattr(asked, name) != "auto":
+            return choice
+        line = [choice._replace(**{name: value}) for value in grid]
+        return search.downhill(line, line.index(choice), loss)
+
     def regularized(choice: Choice) -> Choice:
-        for name, grid in (("shrink", _SHRINKS), ("fade", _FADES)):
-            if getattr(asked, name) == "auto":
-                # Going down from full shrinkage skips the costly fits that cannot be good.
-                values = grid[::-1] if getattr(choice, name) > 0.5 else grid
-                line = [choice._replace(**{name: value}) for value in values]
-                choice = min([choice, *search.while_improving(line, loss)], key=loss)
+        while (better := tuned(tuned(choice, "shrink", _SHRINKS), "fade", _FADES)) != choice:
+            choice = better
         return choice
 
     start = Choice(asked.rank, *(0.0 if value == "auto" else value for value in asked[1:]))
-    ends = [start, start._replace(shrink=1.0)] if asked.shrink == "auto" else [start]
-    best = min((best_rank(end) for end in ends), key=loss)
+    diagonal = start._replace(shrink=1.0) if asked.shrink == "auto" else start
+    best = best_rank(start)
+    if diagonal != start:
+        best = min(best, best_rank(tuned(best_rank(diagonal), "fade", _FADES)), key=loss)
+    channels = None
+    if asked.rank == "auto" and may_use_channels and diagonal.shrink > 0:
+        channels = folds[0].channels_are_worth_trying and diagonal._replace(rank="channels")
+    if channels:
+        # Diagonal fits cost little, and show where the costly ones would be wasted.
+        channels = tuned(channels, "fade", _FADES)
+        if loss(channels) < loss(best) - _CLEARLY_BETTER:
+            return regularized(channels)
     best = regularized(best_rank(regularized(best)))
     if asked.rank != "auto":
         return best
-    if may_use_channels and ends[-1].shrink > 0 and folds[0].channels_are_worth_trying:
-        channels = regularized(ends[-1]._replace(rank="channels"))
+    if channels and loss(channels) < loss(best) + _WITHIN_REACH:
+        channels = regularized(channels)
         if loss(channels) < loss(best) - _WORTH_LEAVING_COMPONENTS:
             return channels
     if not fading:

@@ -28,4 +28,4 @@ class VAR(ShrunkEstimator):
         return self.lags
 
     def _operators(self, coefficients: Floats, fade: float) -> Floats:
-        return coefficients[::-1, :, 0].transpose(0, 2, 1)
+        return coefficients[..., ::-1, :, 0, :].mT
