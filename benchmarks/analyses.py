@@ -26,7 +26,6 @@ def cleaning(x, note=""):
         f"Clean, {size(x)}{note}",
         lambda: nk.Clean(band=(0.008, 0.08)).apply(nk.Recording(x, 2)).values,
         {"nilearn": lambda: clean(filled, sample_mask=kept, **band, **fastest)},
-        x.copy,
     )
 
 

@@ -67,7 +67,7 @@ def jobs():
         job, "track var, 450,000 x 1", "track", *eeg, "--model", "var", "--lags", 20, *out
     )
     yield partial(
-        job, "sweep dmd, 900 x 230", "sweep", *scan, "--model", "dmd", "--rank", 4, 8, 16, *out
+        job, "sweep dmd, 900 x 230", "sweep", *scan, "--model", "dmd", "--grid", "rank=4,8,16", *out
     )
     yield partial(
         job, "simulate lorenz", "simulate", "lorenz", "--steps", 10_000, "--out", path_of("s.csv")

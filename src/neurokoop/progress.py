@@ -1,9 +1,10 @@
 """Progress of long jobs: silent unless a caller listens."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Listener = Callable[[str, float], None]
@@ -25,24 +26,22 @@ def listening(listener: Listener | None) -> Iterator[None]:
 @contextmanager
 def progress_bars() -> Iterator[None]:
     """Draw a bar on standard error for each long task within the block."""
-    from rich.console import Console
-    from rich.progress import Progress, TaskID
+    tasks: dict[str, Any] = {}
 
-    tasks: dict[str, TaskID] = {}
-    bars = Progress(console=Console(stderr=True), redirect_stdout=False)
+    @cache
+    def bars() -> Any:
+        from rich.console import Console
+        from rich.progress import Progress
+
+        return drawing.enter_context(Progress(console=Console(stderr=True), redirect_stdout=False))
 
     def draw(task: str, done: float) -> None:
         if task not in tasks:
-            bars.start()
-            tasks[task] = bars.add_task(task, total=1)
-        bars.update(tasks[task], completed=done)
+            tasks[task] = bars().add_task(task, total=1)
+        bars().update(tasks[task], completed=done)
 
-    try:
-        with listening(draw):
-            yield
-    finally:
-        if tasks:
-            bars.stop()
+    with ExitStack() as drawing, listening(draw):
+        yield
 
 
 def announce(task: str, done: float) -> None:

@@ -1,6 +1,7 @@
 """Differences between groups or visits, and slopes on a score, tested by permuting people."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.special import stdtrit
 from ..listing import listed
 from ..numerics.arrays import Floats
 from ..numerics.permutation import all_sign_keys, checked_permutations, shuffles
+from ..numerics.threads import in_threads
 from .design import Design, Groups, Slopes, Test
 
 _VALUES_PER_BATCH = 2**18
@@ -102,9 +104,9 @@ def compare(
     )
     # The data as they are count as one arrangement.
     draws, alone, anywhere = 1, np.ones(len(observed)), np.ones(len(observed))
-    for keys in _keys(testable, permutations, seed):
-        null = _rearranged_statistics(testable, residuals, keys)
-        draws += len(keys)
+    rearranged = partial(_rearranged_statistics, testable, residuals)
+    for null in in_threads(rearranged, _keys(testable, permutations, seed)):
+        draws += len(null)
         alone += (null >= _TIE * observed).sum(axis=0)
         anywhere += (null.max(axis=1, keepdims=True) >= _TIE * observed).sum(axis=0)
 
@@ -121,7 +123,7 @@ def _keys(tests: list[Test], permutations: int, seed: int) -> Iterator[Floats]:
     """Batches of random keys ``(draw, person)``, from which every test takes its arrangements."""
     everyone = np.unique(np.concatenate([test.people for test in tests]))
     people = everyone[-1] + 1
-    batch = max(_VALUES_PER_BATCH // (people * max(len(test.features) for test in tests)), 8)
+    batch = max(_VALUES_PER_BATCH // (people * max(len(test.features) for test in tests)), 32)
     if all(test.within for test in tests) and 2 ** len(everyone) <= permutations + 1:
         keys = np.zeros((2 ** len(everyone) - 1, people))
         keys[:, everyone] = all_sign_keys(len(everyone))
@@ -139,10 +141,10 @@ def _rearranged_statistics(tests: list[Test], residuals: list[Floats], keys: Flo
         assert test.contrast
         own = keys[:, test.people]
         if test.within:
-            rearranged = np.where(own.T < 0.5, -1.0, 1.0)[:, :, None] * y[:, None]
+            flipped = np.where(own.T < 0.5, -1.0, 1.0)[:, :, None] * y[:, None]
+            statistics.append(test.contrast.statistic(flipped))
         else:
-            rearranged = y.take(shuffles(own, test.blocks), axis=0)
-        statistics.append(test.contrast.statistic(rearranged))
+            statistics.append(test.contrast.shuffled_statistic(y, shuffles(own, test.blocks)))
     return np.hstack(statistics)
 
 

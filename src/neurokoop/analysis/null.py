@@ -58,39 +58,42 @@ class FilteredNoise:
     def __init__(self, recording: Recording, prefilter: Prefilter, band: Band | None) -> None:
         self._recording, self._prefilter = recording, prefilter
         survey = recording.survey
-        pieces = [recording.read(run)[survey.valid[run]][:, survey.live] for run in recording.runs]
+        pieces = [recording.read(run).compress(survey.valid[run], 0) for run in recording.runs]
+        if not survey.live.all():
+            pieces = [piece.compress(survey.live, 1) for piece in pieces]
         if len(pieces) * 16 < len(recording):
             pieces = [piece - piece.mean(axis=0) for piece in pieces if len(piece)]
         values = np.concatenate(pieces)
-        values = values - values.mean(axis=0)
-        cycles = _cycles(len(values))
-        passing = self._passing(cycles, band)
-        passing[0] = False
-        if passing.sum() < 2:
-            passing[1:] = True
-        # The pass band alone, resampled so that white noise there would have independent samples.
-        self._samples = idct(dct(values, axis=0, norm="ortho")[passing], axis=0, norm="ortho")
-        self._order = np.argsort(~self._passing(_cycles(len(recording)), band), kind="stable")
+        values -= values.mean(axis=0)
+        self._samples, self._order = values, None
+        if prefilter.band or band:
+            passing = self._passing(_cycles(len(values)), band)
+            passing[0] = False
+            if passing.sum() < 2:
+                passing[1:] = True
+            # The pass band alone, resampled so that white noise there has independent samples.
+            self._samples = idct(dct(values, axis=0, norm="ortho")[passing], axis=0, norm="ortho")
+            self._order = np.argsort(~self._passing(_cycles(len(recording)), band), kind="stable")
 
     def draw(self, random: np.random.Generator) -> Recording:
         recording, samples = self._recording, self._samples
         count, survey = len(recording), recording.survey
         # Shuffling samples and flipping their signs keeps their covariance, and nothing else.
         shuffles = [
-            dct(
-                random.permutation(samples) * random.choice([-1.0, 1.0], (len(samples), 1)),
-                axis=0,
-                norm="ortho",
-            )
+            random.permutation(samples) * random.choice([-1.0, 1.0], (len(samples), 1))
             for _ in range(-(-count // len(samples)))
         ]
-        coefficients = np.empty((count, samples.shape[1]))
-        coefficients[self._order] = np.concatenate(shuffles)[:count]
-        coefficients *= np.sqrt(self._prefilter.gain(_cycles(count)))[:, None]
-        noise = idct(coefficients, axis=0, norm="ortho")
-        noise += _ROUNDING * noise.std(axis=0) * random.standard_normal(noise.shape)
+        if self._order is None:
+            noise = np.concatenate(shuffles)[:count]
+        else:
+            coefficients = np.empty((count, samples.shape[1]))
+            spectra = dct(np.array(shuffles), axis=1, norm="ortho", overwrite_x=True)
+            coefficients[self._order] = spectra.reshape(-1, samples.shape[1])[:count]
+            coefficients *= np.sqrt(self._prefilter.gain(_cycles(count)))[:, None]
+            noise = idct(coefficients, axis=0, norm="ortho", overwrite_x=True)
+            noise += _ROUNDING * noise.std(axis=0) * random.standard_normal(noise.shape)
         values = np.tile(survey.mean, (count, 1))
-        values[:, survey.live] += noise
+        values[:, slice(None) if survey.live.all() else survey.live] += noise
         return recording.replace(values=values, valid=recording.valid)
 
     def _passing(self, cycles: Floats, band: Band | None) -> np.ndarray:

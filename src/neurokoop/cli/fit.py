@@ -126,14 +126,18 @@ def _print_model(model: Embedding, recording: Recording, level: float | None) ->
         print(f"Dead channels, left out: {listed(model.layout.labels(~model.layout.live), 20)}")
     if not isinstance(model, Model):
         return
-    modes = model.spectrum.to_frame()
+    modes: Any = model.spectrum.columns()
     if level is not None:
         from ..analysis.uncertainty import mode_intervals
 
         modes = mode_intervals(model, recording, level=level)
-    modes.index += 1
-    print(modes.head(_PRINTED_MODES).to_string(float_format="{:.5g}".format))
-    if len(modes) > _PRINTED_MODES:
-        print(f"... and {len(modes) - _PRINTED_MODES} weaker modes")
+    # Without pandas, whose import would take longer than most fits.
+    rows = list(zip(*(modes[name] for name in modes), strict=True))
+    print("  ", *(f"{name:>12}" for name in modes))
+    for number, row in enumerate(rows[:_PRINTED_MODES], 1):
+        cells = (f"{value:{max(len(name), 12)}.5g}" for name, value in zip(modes, row, strict=True))
+        print(f"{number:<2}", *cells)
+    if len(rows) > _PRINTED_MODES:
+        print(f"... and {len(rows) - _PRINTED_MODES} weaker modes")
     for caveat in model.caveats:
         print(caveat)

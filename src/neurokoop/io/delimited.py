@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import warnings
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,12 +16,11 @@ import pandas as pd
 
 from ..atomic import PathLike, replacing
 from .cells import MISSING, SPREADSHEET_ERRORS, as_numbers, decimal_mark
-from .text import read_text, require_cells, sheet_as_text
+from .text import read_head, read_text, require_cells, sheet_as_text
 
 _PADDING = ' \t;,|"'
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SAMPLED_CHARACTERS, _FEWEST_SAMPLED = 5000, 9
-_CHARACTERS_PER_PIECE, _FEWEST_LINES_PER_PIECE = 2**21, 1000
 _QUOTED = re.compile(r'"(?<![^\n\t;|,]")(?:[^"]++|"")*+"')
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 _NOT_ROWS = ("sep=", "```")
@@ -40,7 +40,22 @@ class Delimited:
 
     @classmethod
     def read(cls, path: Path, sheet: str | None = None) -> "Delimited":
-        lines, comment = _lines_and_comment(path, sheet)
+        is_workbook = path.suffix.lower() == ".xlsx"
+        return cls._of(sheet_as_text(path, sheet) if is_workbook else read_text(path))
+
+    @classmethod
+    def head(cls, path: Path) -> "Delimited | None":
+        """The first lines alone, if they are a plain table with numbers down its side."""
+        with suppress(ValueError):
+            table = cls._of(text := read_head(path, _SAMPLED_CHARACTERS, _FEWEST_SAMPLED + 1))
+            if table.lines == text.splitlines() and table.decimal == ".":
+                float(table.cells(table.lines[-1])[0])
+                return table
+        return None
+
+    @classmethod
+    def _of(cls, text: str) -> "Delimited":
+        lines, comment = _lines_and_comment(text)
         filled = [line for line in lines if line.strip(_PADDING)]
         if not filled:
             raise ValueError("the file is empty")
@@ -71,35 +86,31 @@ class Delimited:
 
     def frame(self, skip: int = 0, **options: Any) -> pd.DataFrame:
         """The lines from ``skip`` on, with numbered columns."""
-        lines = self.lines[skip:]
-        step = max(_CHARACTERS_PER_PIECE // len(lines[0]), _FEWEST_LINES_PER_PIECE)
-        # Pieces take far less memory. Each starts with the first line, which sets its width.
-        # Words or a fault need the whole, for one type a column and true line numbers.
-        pieces = []
-        with suppress(ValueError):
-            for at in range(1, len(lines), step) if len(lines) > step else ():
-                piece = self._parsed([lines[0], *lines[at : at + step]], options).to_numpy()
-                if piece.dtype.kind not in "if":
-                    break
-                pieces.append(piece[at > 1 :])
-                if at + step >= len(lines):
-                    return pd.DataFrame(np.concatenate(pieces), copy=False)
-        # Copying joins the columns into one block, on which all that follows is many times faster.
-        return self._parsed(lines, options).copy()
+        text = io.BytesIO("\n".join(self.lines[skip:]).encode())
+        return self._parsed(text, low_memory=False, **options)
 
-    def _parsed(self, lines: list[str], options: dict[str, Any]) -> pd.DataFrame:
+    def numbers_in(self, path: Path, skip: int) -> pd.DataFrame | None:
+        """``frame`` of the whole file that this is the head of; unless any line needs a look."""
+        with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+            frame = self._parsed(path, skiprows=int(skip), compression=None)
+            plain = all(kind.kind in "if" for kind in set(frame.dtypes))
+            if plain and not np.isnan(frame.iloc[:, -1].to_numpy()).any():
+                return frame
+        return None
+
+    def _parsed(self, source: Any, **options: Any) -> pd.DataFrame:
+        """Copying joins the columns into one block, on which all that follows is far faster."""
         try:
             return pd.read_csv(
-                io.BytesIO("\n".join(lines).encode()),
+                source,
                 sep=r"\s+" if self.separator == " " else self.separator,
                 decimal=self.decimal,
                 header=None,
                 skipinitialspace=True,
                 na_values=MISSING,
                 keep_default_na=False,
-                low_memory=False,
                 **options,
-            )
+            ).copy()
         except pd.errors.ParserError as error:
             cause = str(error).rpartition("error: ")[2].strip()
             raise ValueError(f"its rows differ in length, or a quote is open ({cause})") from None
@@ -139,8 +150,7 @@ def write_table(table: pd.DataFrame, path: PathLike) -> None:
         )
 
 
-def _lines_and_comment(path: Path, sheet: str | None) -> tuple[list[str], str]:
-    text = sheet_as_text(path, sheet) if path.suffix.lower() == ".xlsx" else read_text(path)
+def _lines_and_comment(text: str) -> tuple[list[str], str]:
     if "\0" in text:
         raise ValueError("it holds NUL bytes, so it is damaged or is not a table: save it again")
     text = text.replace("\N{MINUS SIGN}", "-").replace("\r", "\n")

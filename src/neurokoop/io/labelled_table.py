@@ -33,14 +33,8 @@ _FEWEST_TO_COUNT = 4
 
 
 def read_table(path: Path, time_axis: int | None, sheet: str | None = None) -> Series:
-    text = Delimited.read(path, sheet)
+    text, named, frame = _plain_numbers(path) or _any_table(path, sheet)
     header = text.cells(text.lines[0])
-    named = _names_columns(header, text.decimal)
-    if named and len(text.lines) == 1:
-        raise ValueError("it has a header and no numbers")
-    frame = text.frame(skip=named)
-    if frame.iloc[:, -1].isna().any():
-        _check_not_cut_short(text, named)
     if not named and _is_numbering(frame.iloc[0], frame.iloc[1:]):
         named, frame = True, frame.iloc[1:].infer_objects()
     elif not named:
@@ -56,6 +50,25 @@ def read_table(path: Path, time_axis: int | None, sheet: str | None = None) -> S
         time_axis = _TIME_AXIS_BY_SUFFIX.get(suffix)
     series = _series(frame, header if named else None, time_axis, text.decimal)
     return replace(series, notes=(*text.notes, *series.notes))
+
+
+def _plain_numbers(path: Path) -> tuple[Delimited, bool, pd.DataFrame] | None:
+    """Most files need no line of theirs looked at but the first few, and so read far faster."""
+    if not (text := Delimited.head(path)):
+        return None
+    frame = text.numbers_in(path, named := _names_columns(text))
+    return None if frame is None else (text, named, frame)
+
+
+def _any_table(path: Path, sheet: str | None) -> tuple[Delimited, bool, pd.DataFrame]:
+    """Its lines, whether the first is a header, and the cells of the others."""
+    text = Delimited.read(path, sheet)
+    if (named := _names_columns(text)) and len(text.lines) == 1:
+        raise ValueError("it has a header and no numbers")
+    frame = text.frame(skip=named)
+    if frame.iloc[:, -1].isna().any():
+        _check_not_cut_short(text, named)
+    return text, named, frame
 
 
 def read_frame(frame: pd.DataFrame, time_axis: int | None) -> Series:
@@ -134,9 +147,10 @@ def _time_axis_between_names(across: list[str], down: list[str], decimal: str) -
     return int(counts(across))
 
 
-def _names_columns(cells: list[str], decimal: str) -> bool:
+def _names_columns(text: Delimited) -> bool:
     """Whether the first line is labels; its first cell may be a row's name either way."""
-    numbers = as_numbers(pd.Series(cells, dtype=str), decimal)
+    cells = text.cells(text.lines[0])
+    numbers = as_numbers(pd.Series(cells, dtype=str), text.decimal)
     words = numbers.isna().to_numpy() & ~np.isin(cells, MISSING)
     if len(cells) == 1:
         return bool(words[0])

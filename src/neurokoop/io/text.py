@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import mmap
 import zipfile
 from collections.abc import Iterable
 from contextlib import closing
@@ -22,7 +23,21 @@ _ROWS_IN_A_SHEET = 2**20
 
 
 def read_text(path: Path) -> str:
-    data = _unpacked(path) if path.suffix.lower() == ".gz" else _plain(path)
+    return _decoded(_unpacked(path) if path.suffix.lower() == ".gz" else _plain(path))
+
+
+def read_head(path: Path, size: int, lines: int) -> str:
+    """At least so many bytes and lines; empty if the file is shorter or is not plain text."""
+    _require_room(path.stat().st_size)
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        if data.find(b"\0") >= 0:
+            return ""
+        while data.tell() < len(data) and (data.tell() < size or lines > 0):
+            lines -= bool(data.readline())
+        return _decoded(data[: data.tell()]) if data.tell() < len(data) else ""
+
+
+def _decoded(data: bytes) -> str:
     text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if text is None:
         raise ValueError("the file is not text: save it as UTF-8")

@@ -78,13 +78,13 @@ class Cloud:
     def sizes(self) -> Floats:
         count, channels = len(self.samples), len(self.offset)
         if self.equalize and channels <= min(count, _GRAM_FOR_SIZES):
-            mean, gram = self._mean_and_gram
+            mean, gram = self.mean_and_gram
             return unit_if_zero(np.sqrt(np.maximum(gram.diagonal(), 0) + mean**2))
         return root_mean_square(lambda: self.samples.first_samples(self.offset))
 
     @cached_property
-    def _mean_and_gram(self) -> tuple[Floats, Floats]:
-        """Data that already vary about zero lose no digits by staying where they are."""
+    def mean_and_gram(self) -> tuple[Floats, Floats]:
+        """Of the samples less ``offset``. Those that vary about zero need not be moved first."""
         stored = self.samples.stored_samples()
         first = np.asarray(next(stored), float)
         probe = first[:: max(len(first) // 16, 1)] - self.offset
@@ -117,7 +117,7 @@ class Cloud:
             return (piece / self.scale for piece in pieces) if self.equalize else pieces
 
         def known() -> tuple[Floats, Floats]:
-            (mean, gram), scale = self._mean_and_gram, self.scale
+            (mean, gram), scale = self.mean_and_gram, self.scale
             return (mean / scale, gram / scale / scale[:, None]) if self.equalize else (mean, gram)
 
         count, channels = shape = len(self.samples), len(self.offset)

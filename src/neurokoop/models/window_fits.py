@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..numerics.arrays import Complexes, Floats
+from ..numerics.threads import in_threads
 
-_VALUES_PER_BATCH = 2**20
+_VALUES_PER_BATCH = 2**17
 
 
 @dataclass(frozen=True)
@@ -33,21 +34,21 @@ class WindowFits:
         count, order, size, _ = self.operators.shape
         turns = np.exp(-2j * np.pi * cycles)[..., None].repeat(order, axis=-1).cumprod(axis=-1)
         step = max(_VALUES_PER_BATCH // (cycles.shape[-1] * size**2), 1)
-        powers = []
-        for begin in range(0, count, step):
+
+        def power(begin: int) -> Floats:
             rows = slice(begin, begin + step)
-            flat = self.operators[rows].reshape(-1, order, size**2)
-            feedback = (turns if cycles.ndim == 1 else turns[rows]) @ flat
+            flat, force = self.operators[rows].reshape(-1, order, size**2), self.force[rows]
+            inverse = -(turns if cycles.ndim == 1 else turns[rows]) @ flat
             # An undamped mode, met exactly, would make this singular.
-            inverse = (1 + 1e-13) * np.eye(size) - feedback.reshape(len(flat), -1, size, size)
+            inverse[..., :: size + 1] += 1 + 1e-13
             if size == 1:
-                powers.append(
-                    (self.force[rows] * self.metric / np.abs(inverse[..., 0]) ** 2)[..., 0]
-                )
-            else:
-                transfer = np.linalg.inv(inverse)
-                driven = (transfer.reshape(len(flat), -1, size) @ self.force[rows]).reshape(
-                    transfer.shape
-                )
-                powers.append((self.metric @ driven * transfer.conj()).real.sum(axis=(2, 3)))
-        return 2 * np.concatenate(powers)
+                return (force * self.metric / np.abs(inverse) ** 2)[..., 0]
+            transfer = np.linalg.inv(inverse.reshape(len(flat), -1, size, size))
+            driven = (transfer.reshape(len(flat), -1, size) @ force).reshape(transfer.shape)
+            # The metric is real, so it can act on real and imaginary parts side by side.
+            seen = self.metric @ transfer.view(float)
+            return np.vecdot(
+                *(each.reshape(*inverse.shape[:2], -1) for each in (seen, driven.view(float)))
+            )
+
+        return 2 * np.concatenate(list(in_threads(power, range(0, count, step))))

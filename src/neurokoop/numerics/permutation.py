@@ -8,7 +8,8 @@ import numpy as np
 from .arrays import Floats, Ints, unit_if_zero
 
 _COLLINEAR = 1e-9
-
+# Among fewer, a shuffle may fit perfectly, which differences of sums would not show exactly.
+_MANY_PEOPLE = 64
 _MOST_PERMUTATIONS = 10**7
 
 
@@ -74,8 +75,7 @@ class Contrast:
         residuals = flat - self.design @ (self.design.T @ flat)
         residuals *= residuals
         parts = self.variance_weights @ residuals
-        variance = parts.sum(axis=0)
-        freedom = 1 / unit_if_zero(1 / self.freedom @ (parts / unit_if_zero(variance)) ** 2)
+        variance, freedom = self._combined(parts)
         return (
             (self.weights @ flat).reshape(shape),
             np.sqrt(variance).reshape(shape),
@@ -83,11 +83,44 @@ class Contrast:
         )
 
     def statistic(self, y: Floats) -> Floats:
-        """``|t|`` as a normal deviate, by Wallace's formula, so that all tests share one scale."""
-        effect, error, freedom = self.estimate(y)
-        # A perfect fit leaves only rounding error.
-        t = effect / unit_if_zero(np.maximum(error, 1e-9 * np.abs(effect)))
-        return (8 * freedom + 1) / (8 * freedom + 3) * np.sqrt(freedom * np.log1p(t**2 / freedom))
+        """``|t|`` as a normal deviate, so that all tests share one scale."""
+        return _deviate(*self.estimate(y))
+
+    def shuffled_statistic(self, y: Floats, order: Ints) -> Floats:
+        """``statistic(y[order])``, as ``(draw, feature)``.
+
+        All that it needs is linear in ``y`` or its square. So where the design is narrower than
+        ``y``, the design's weights are shuffled the other way instead.
+        """
+        (people, draws), (sides, width) = order.shape, (len(self.freedom), self.design.shape[1])
+        if people < _MANY_PEOPLE or (sides + 1) * (width + 1) > 2 * y.shape[1]:
+            return self.statistic(y.take(order, axis=0))
+        weighted = self.variance_weights[:, None] * self.design.T
+        back = np.empty((draws, people), np.intp)
+        back[np.arange(draws), order] = np.arange(people)[:, None]
+
+        def sums(weights: Floats, values: Floats) -> Floats:
+            shuffled = weights.take(back, axis=-1, mode="clip").reshape(-1, people)
+            return (shuffled @ values).reshape(*weights.shape[:-1], -1)
+
+        fit = sums(self.design.T, y)
+        cross = (weighted @ self.design) @ fit - 2 * sums(weighted, y)
+        parts = np.maximum(sums(self.variance_weights, y * y) + (cross * fit).sum(axis=1), 0)
+        variance, freedom = self._combined(parts)
+        effect = fit[-1] * (self.weights @ self.design[:, -1])
+        return _deviate(effect, np.sqrt(variance), freedom).reshape(draws, -1)
+
+    def _combined(self, parts: Floats) -> tuple[Floats, Floats]:
+        """The variance and its degrees of freedom, from each side's part."""
+        variance = parts.sum(axis=0)
+        return variance, 1 / unit_if_zero(1 / self.freedom @ (parts / unit_if_zero(variance)) ** 2)
+
+
+def _deviate(effect: Floats, error: Floats, freedom: Floats) -> Floats:
+    """By Wallace's formula."""
+    # A perfect fit leaves only rounding error.
+    t = effect / unit_if_zero(np.maximum(error, 1e-9 * np.abs(effect)))
+    return (8 * freedom + 1) / (8 * freedom + 3) * np.sqrt(freedom * np.log1p(t**2 / freedom))
 
 
 def shuffles(keys: Floats, blocks: Ints) -> Ints:

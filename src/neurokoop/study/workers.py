@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any, Self
 
 import psutil
+import scipy.linalg  # noqa: F401  Its threads can be limited only once it is loaded.
 from joblib import Parallel, cpu_count, delayed, parallel_config
 
 from .. import progress

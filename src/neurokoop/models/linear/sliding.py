@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...data.windows import Windows
-from ...numerics.arrays import Floats, Ints, require_memory
+from ...numerics.arrays import Floats, Ints, column_sums, less_row, require_memory
 from ...numerics.moments import Moments
 from ...numerics.recurrence import companion, term_sizes
 from ...numerics.sliding import sliding_moments
+from ...numerics.threads import in_threads
 from ..window_fits import WindowFits
 
 if TYPE_CHECKING:
     from .estimator import LinearEstimator
 
 _VALUES_PER_BATCH, _MOST_PER_BATCH = 2**20, 128
+_VALUES_PER_THREAD = 2**16
 
 
 def sliding_fits(
@@ -44,7 +46,7 @@ def sliding_fits(
         if not len(batch):
             continue
         rows = slice(firsts[batch[0]], firsts[batch[-1]] + span)
-        samples = recording.read(rows)[:, columns] - cloud.offset
+        samples = less_row(recording.stored(rows)[:, columns], cloud.offset)
         samples[~recording.valid[rows]] = 0
         own = starts[slice(*np.searchsorted(starts, [rows.start, rows.stop - length + 1]))]
         own, local = own - rows.start, spans[batch] - rows.start
@@ -82,11 +84,12 @@ def _fits(
     total = variance if estimator.center else squares
     left_out = np.maximum(total - (products[:, newest, newest] * metric).sum(axis=(1, 2)), 0)
     steps = np.array([companion(each[: estimator.regressors]) for each in operators])
+    groups = np.array_split(steps, min(count, -(-steps.size // _VALUES_PER_THREAD)))
     return WindowFits(
         operators,
         force,
         metric,
-        np.linalg.eigvals(steps).astype(complex),
+        np.concatenate(list(in_threads(np.linalg.eigvals, groups)), dtype=complex),
         term_sizes(operators, covariance[:, newest, newest], metric),
         (force * metric).sum(axis=(1, 2)) + left_out,
         variance,
@@ -96,8 +99,9 @@ def _fits(
 def _sizes(samples: Floats, spans: Ints) -> tuple[Floats, Floats]:
     """The mean square and the variance, summed over channels, of each span of rows."""
     cuts = np.unique(spans)
-    pieces = [np.add.reduceat(each[: cuts[-1]], cuts[:-1]) for each in (samples, samples**2)]
+    pieces = np.split(samples, cuts)[1:-1]
+    sums, squared = zip(*((column_sums(each), np.vdot(each, each)) for each in pieces), strict=True)
     weights = ((spans[:, :1] <= cuts[:-1]) & (cuts[:-1] < spans[:, 1:])) / np.diff(spans)
-    squares, means = (weights @ pieces[1]).sum(axis=1), weights @ pieces[0]
+    squares, means = weights @ squared, weights @ sums
     variances = squares - (means**2).sum(axis=1)
     return squares, np.where(variances > 1e-13 * squares, variances, 0)
