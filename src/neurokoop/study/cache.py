@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,15 +47,15 @@ class Cache:
         """
         self.used.update(paths := [self.path(key) for key in keys])
         kept = [bool(path and path.is_file()) for path in paths]
-        jobs = [job(at) for at, done in enumerate(kept) if not done]
+        jobs = [self._packing(job(at)) for at, done in enumerate(kept) if not done]
         fresh = run(jobs) if jobs else iter(())
         label = task + f" ({sum(kept)} of {len(keys)} reused)" * any(kept)
         for at, path in progress.tracked(label, enumerate(paths), len(keys)):
             if not kept[at]:
-                yield keep(next(fresh), path)
+                yield _kept(next(fresh), path)
             else:
                 result = recall(path)
-                yield keep(job(at)(), path) if result is None else result
+                yield _kept(self._packing(job(at))(), path) if result is None else result
         next(fresh, None)
 
     def result(self, task: str, key: str, job: Job) -> Any:
@@ -63,6 +64,10 @@ class Cache:
 
     def path(self, key: str) -> Path | None:
         return self.folder and self.folder / f"{key}.result"
+
+    def _packing(self, job: Job) -> Job:
+        """Workers do the packing, so that this process keeps up with many."""
+        return partial(_packed_result, job) if self.folder else job
 
 
 @contextmanager
@@ -82,14 +87,8 @@ def opened_cache(out: Path | None) -> Iterator[Cache]:
             folder.rmdir()
 
 
-def keep(result: Any, path: Path | None) -> Any:
-    """Gives the result as ``recall`` will, so that a resumed study agrees to the last bit."""
-    if not path or isinstance(result, Exception):
-        return result
-    data = packed(result)
-    with replacing(path) as temporary:
-        temporary.write_bytes(_checksum(data) + data)
-    return unpacked(data)
+def keep(result: Any, path: Path) -> None:
+    _write(packed(result), path)
 
 
 def recall(path: Path | None) -> Any:
@@ -99,6 +98,23 @@ def recall(path: Path | None) -> Any:
     whole = memoryview(path.read_bytes())
     checksum, data = whole[:_CHECKSUM_BYTES], whole[_CHECKSUM_BYTES:]
     return unpacked(data) if checksum == _checksum(data) else None
+
+
+def _packed_result(job: Job) -> bytes | Exception:
+    return result if isinstance(result := job(), Exception) else packed(result)
+
+
+def _kept(data: Any, path: Path | None) -> Any:
+    """Gives the result as ``recall`` will, so that a resumed study agrees to the last bit."""
+    if not path or isinstance(data, Exception):
+        return data
+    _write(data, path)
+    return unpacked(data)
+
+
+def _write(data: bytes, path: Path) -> None:
+    with replacing(path) as temporary:
+        temporary.write_bytes(_checksum(data) + data)
 
 
 def _checksum(data: bytes | memoryview) -> bytes:

@@ -26,6 +26,9 @@ from .loading import Loaded
 from .screening import Screened
 from .shared import FEWEST_WINDOWS, Shared
 
+Columns = dict[str, Any]
+"""A small table. Thousands of DataFrames would take much time and memory."""
+
 _WINDOWS_PER_COORDINATE = 2
 _ENOUGH_FOR_ONE_DRAW = 150
 
@@ -34,13 +37,13 @@ _ENOUGH_FOR_ONE_DRAW = 150
 class Fitted:
     """Summaries of one recording's models, by model name."""
 
-    modes: dict[str, pd.DataFrame] = field(default_factory=dict)
+    modes: dict[str, Columns] = field(default_factory=dict)
     features: dict[str, dict[str, float]] = field(default_factory=dict)
     kernels: dict[str, Any] = field(default_factory=dict)
-    windows: dict[str, pd.DataFrame] = field(default_factory=dict)
+    windows: dict[str, Columns] = field(default_factory=dict)
     null_features: dict[str, dict[str, float]] = field(default_factory=dict)
     null_kernels: dict[str, Any] = field(default_factory=dict)
-    scores: pd.DataFrame | None = None
+    scores: Columns | None = None
     agreement: list[dict[str, Any]] = field(default_factory=list)
     connectomes: Connectomes = field(default_factory=dict)
     """Large: taken out as soon as they are added to the group's."""
@@ -73,6 +76,10 @@ def fit_scan(screened: Screened, shared: Shared, detailed: bool) -> Fitted:
         with suppress(ValueError):
             work.fitted.fingerprints = work.fingerprints() if detailed else []
     return work.fitted if detailed else replace(work.fitted, connectomes={})
+
+
+def _columns(table: pd.DataFrame) -> Columns:
+    return {str(name): np.array(column.tolist()) for name, column in table.items()}
 
 
 class _Work:
@@ -120,7 +127,7 @@ class _Work:
         fitted.model_files[name] = model_bytes(saved, self.hashes)
         self.models[name], fitted.features[name] = model, features
         if isinstance(saved, Model):
-            fitted.modes[name] = saved.spectrum.to_frame()
+            fitted.modes[name] = saved.spectrum.columns()
 
     def describe_data(self) -> None:
         """Features that need no model, for those of the models to be read against."""
@@ -143,7 +150,7 @@ class _Work:
                 one = len(held_out) >= _ENOUGH_FOR_ONE_DRAW or any(
                     study.models[name].costly for name in names
                 )
-                fitted.scores = evaluate(
+                scores = evaluate(
                     cohorts,
                     self.loaded.recording,
                     horizon=int(
@@ -161,10 +168,11 @@ class _Work:
             except ValueError as error:
                 fitted.problems.append(f"no held-out score for {names.pop()}: {error}")
                 continue
-            first = fitted.scores[fitted.scores["horizon"] == 1].set_index("model")
+            fitted.scores = columns = _columns(scores)
             for name in names:
-                fitted.features[name]["skill_above_null"] = (
-                    first["r2"][name] - first["r2_null"][name]
+                first = list(columns["model"]).index(name)
+                fitted.features[name]["skill_above_null"] = float(
+                    columns["r2"][first] - columns["r2_null"][first]
                 )
             return
 
@@ -216,7 +224,7 @@ class _Work:
             windows = track(
                 study.models[name], self.recording, window_s=study.window_s, step_s=study.step_s
             )
-            fitted.windows[name] = windows
+            fitted.windows[name] = _columns(windows)
             features |= windows.filter(WINDOW_FEATURES).median().to_dict()
         elif study.pooling == "partial" and name == study.dynamic_models[0]:
             features |= mode_features(cohort.modes_of(model))

@@ -30,7 +30,7 @@ from .shared import Shared
 from .workers import Workers, workers_for
 
 # Fingerprints and connectomes have the square of the channels, so only so many can be held.
-_DETAILED_SCANS, _DETAILED_VALUES = 128, np.array([2**21, 2**24])
+_DETAILED_SCANS, _DETAILED_VALUES = 128, np.array([2**19, 2**24])
 
 
 def run_study(

@@ -1,8 +1,9 @@
 """What a study learns from the cohort as a whole, blind to group, before it fits each recording."""
 
+import pickle
 import zlib
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -132,10 +133,26 @@ class Shared:
             self, study=study, cohorts=cohorts, noise_cohorts=noise_cohorts, failures=failures
         )._keyed(cache)
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """Every job carries this, so it is pickled once, and unpickled once by each worker."""
+        return (_unpickled, (self._pickled,)) if self.key else super().__reduce_ex__(protocol)
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        return pickle.dumps(self._fields())
+
+    def _fields(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
     def _keyed(self, cache: Cache) -> "Shared":
         """By content: without pooling, one recording's fit outlives a change to another."""
-        parts = {**vars(self), "study": fitting_settings(self.study), "key": None}
+        parts = {**self._fields(), "study": fitting_settings(self.study), "key": None}
         return replace(self, key=cache.key(parts))
+
+
+@lru_cache(maxsize=1)
+def _unpickled(data: bytes) -> Shared:
+    return Shared(**pickle.loads(data))
 
 
 def typical_rank(study: Study) -> int:

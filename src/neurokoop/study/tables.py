@@ -9,7 +9,7 @@ import pandas as pd
 from ..analysis.agreement import COLUMNS, Connectomes, agreement_rows
 from ..analysis.features import FEATURES, MODEL_FEATURES, network_shares
 from ..report.findings import Overview
-from .fitting import Fitted
+from .fitting import Columns, Fitted
 from .screening import Screened
 from .settings import Study
 
@@ -51,11 +51,14 @@ def recordings_table(results: Results, study: Study) -> pd.DataFrame:
 def modes_table(results: Results) -> pd.DataFrame:
     return _stacked(
         [
-            ({**_identity(screened), "model": name}, modes.reset_index(names="mode"))
+            (
+                {**_identity(screened), "model": name},
+                {"mode": np.arange(len(modes["power"])) + 1, **modes},
+            )
             for screened, fitted in _fitted(results)
             for name, modes in fitted.modes.items()
         ]
-    ).assign(mode=lambda table: table["mode"] + 1)
+    )
 
 
 def windows_table(results: Results) -> pd.DataFrame | None:
@@ -151,9 +154,17 @@ def _fitted(results: Results) -> Iterator[tuple[Screened, Fitted]]:
     return ((screened, fitted) for screened, fitted in results if fitted and fitted.modes)
 
 
-def _stacked(parts: list[tuple[dict[str, Any], pd.DataFrame]]) -> pd.DataFrame:
+def _stacked(parts: list[tuple[dict[str, Any], Columns]]) -> pd.DataFrame:
     """The tables one under another, each behind its own labels."""
+    lengths = [len(next(iter(table.values()))) for _, table in parts]
     labels = pd.DataFrame([label for label, _ in parts])
-    labels = labels.loc[labels.index.repeat([len(table) for _, table in parts])]
-    tables = pd.concat([table for _, table in parts], ignore_index=True)
-    return pd.concat([labels.reset_index(drop=True), tables], axis=1)
+    columns = {
+        name: np.concatenate(
+            [
+                table[name] if name in table else np.full(length, np.nan)
+                for (_, table), length in zip(parts, lengths, strict=True)
+            ]
+        )
+        for name in dict.fromkeys(name for _, table in parts for name in table)
+    }
+    return labels.loc[labels.index.repeat(lengths)].reset_index(drop=True).assign(**columns)
