@@ -7,7 +7,7 @@ TORCH := torch==2.13.0
 # The tests run on every core, so each worker takes one thread.
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadfile
 
-.PHONY: demo docs test test-slow test-oldest check benchmark benchmark-networks
+.PHONY: demo docs test test-slow test-oldest check benchmark benchmark-scale benchmark-networks
 
 demo: $(VENV)/installed
 	$(BIN)/neurokoop demo
@@ -38,8 +38,10 @@ check: $(VENV)/installed-test
 	$(BIN)/lint-imports
 
 benchmark: $(VENV)/installed-benchmark .venv-datafold/installed
-	$(BIN)/python benchmarks/linear.py
-	$(BIN)/python benchmarks/operators.py .venv-datafold/bin/python
+	$(BIN)/python benchmarks/run.py
+
+benchmark-scale: $(VENV)/installed
+	$(BIN)/python benchmarks/scale.py
 
 benchmark-networks: $(VENV)/installed $(PEERS)/installed
 	$(BIN)/python benchmarks/networks.py steps $(PEERS)/bin/python

@@ -1,8 +1,13 @@
 """Frozen, validated settings, declared once for Python, flags, TOML and model files."""
 
-from typing import Any, ClassVar, Self
+from numbers import Integral
+from typing import Annotated, Any, ClassVar, Self
 
 import pydantic
+
+Count = Annotated[int, pydantic.Field(strict=True, ge=1)]
+Whole = Annotated[int, pydantic.Field(strict=True, ge=0)]
+Share = Annotated[float, pydantic.Field(strict=True, gt=0, le=1)]
 
 one_or_more = pydantic.BeforeValidator(
     lambda given: (given,) if isinstance(given, int | float | str) else given
@@ -64,6 +69,12 @@ class Settings(pydantic.BaseModel):
         if problem["type"] == "value_error":
             return message
         return f"{name}={problem['input']!r} is not allowed. {meaning}"
+
+
+def checked_count(name: str, count: Any) -> int:
+    if isinstance(count, bool) or not isinstance(count, Integral) or int(count) < 1:
+        raise ValueError(f"{name}={count!r} must be a whole number, at least 1")
+    return int(count)
 
 
 def _plain(value: Any) -> Any:

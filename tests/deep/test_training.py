@@ -241,3 +241,14 @@ def test_the_plots_show_the_models_own_numbers(small):
         assert_allclose(np.sort(ax.collections[0].get_array()), np.sort(expected))
     assert len(nk.plot.training(small).lines) == 3
     plt.close("all")
+
+
+def test_a_second_fit_of_the_same_shape_compiles_nothing(small, caplog):
+    import jax
+
+    other = simulate("slow-manifold", trajectories=200, steps=21, seed=5, dt=0.1)
+    with jax.log_compiles():
+        SMALL.replace(seed=1, learning_rate=0.01).fit(other)
+        assert "Compiling" not in caplog.text
+        SMALL.replace(hidden=(7,), steps=1, finish=0).fit(other)
+    assert "Compiling" in caplog.text

@@ -13,14 +13,14 @@ import pytest
 from scipy.io import savemat
 
 import neurokoop as nk
-from neurokoop.numerics import memory
+from neurokoop.numerics import limits
 
 HUGE = (10**6, 10**5)
 
 
 @pytest.fixture
 def little_memory(monkeypatch):
-    monkeypatch.setattr(memory, "free_memory", lambda: (2**28, "here"))
+    monkeypatch.setattr(limits, "free_memory", lambda: (2**28, "here"))
 
 
 def hdf5(path):
@@ -124,6 +124,6 @@ def test_a_control_group_counts(membership, folder, limit_file, counts, tmp_path
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "own")
-    monkeypatch.setattr(memory, "_GROUPS", tmp_path)
-    assert memory.free_memory() == (700, "under this job's or container's limit")
+    monkeypatch.setattr(limits, "_MEMBERSHIP", tmp_path / "own")
+    monkeypatch.setattr(limits, "_GROUPS", tmp_path)
+    assert limits.free_memory() == (700, "under this job's or container's limit")

@@ -7,7 +7,6 @@ from numpy.testing import assert_array_equal
 from scipy.io import savemat
 
 from neurokoop import read
-from neurokoop.io import delimited
 
 X = np.random.default_rng(0).standard_normal((12, 5)).round(4)
 NAMES = ("Précentral L", "b", "c", "d", "e")
@@ -72,16 +71,17 @@ def test_a_bare_matrix_needs_its_time_axis_unless_its_format_has_one(tmp_path):
     )
 
 
-@pytest.mark.parametrize("lines", [1, 4, 11])
-def test_a_long_table_is_read_in_pieces(tmp_path, monkeypatch, lines):
-    monkeypatch.setattr(delimited, "_CHARACTERS_PER_PIECE", 0)
-    monkeypatch.setattr(delimited, "_FEWEST_LINES_PER_PIECE", lines)
-    for content in NAMED.values():
-        assert_array_equal(read(written(tmp_path, content), dt=2).values, X)
-    with pytest.raises(ValueError, match=r"differ in length.*line 13"):
-        read(written(tmp_path, CSV + "1,2,3,4,5,6,7\n"), dt=2)
-    with pytest.raises(ValueError, match="'oops' in row 10"):
-        read(written(tmp_path, CSV.replace(str(X[9, 1]), "oops")), dt=2)
+def test_a_plain_head_does_not_hide_an_odd_end(tmp_path):
+    long = np.tile(X, (40, 1))
+    text = pd.DataFrame(long, columns=NAMES).to_csv(index=False)
+    for ending in ("", "\n\n", "# done\n", "Exported by hand\n", ",,,,\n"):
+        assert_array_equal(read(written(tmp_path, text + ending), dt=2).values, long)
+    with pytest.raises(ValueError, match=r"differ in length.*line 481"):
+        read(written(tmp_path, text + "1,2,3,4,5,6,7\n"), dt=2)
+    with pytest.raises(ValueError, match="'oops' in row 481"):
+        read(written(tmp_path, text + "1,oops,3,4,5\n"), dt=2)
+    with pytest.raises(ValueError, match="truncated"):
+        read(written(tmp_path, text + "1,2"), dt=2)
 
 
 def test_names_on_both_sides_need_the_time_axis(tmp_path):

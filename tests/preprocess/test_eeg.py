@@ -113,3 +113,16 @@ def test_events_without_types_are_kept_and_a_bad_number_is_named(tmp_path):
     path.write_text("onset\tduration\n1\t2\n3\t4 s\n")
     with pytest.raises(ValueError, match="'4 s' in row 2 of column duration"):
         nk.read_events(path)
+
+
+def test_dropouts_are_censored_but_sparse_counts_are_not():
+    random = np.random.default_rng(0)
+    x = random.integers(-9, 9, (6000, 2)).astype(float)
+    x[1100:1900], x[3000:3032], x[4000:4031], x[5000:5100, 0] = 0, 125, 50, 7
+    x[[1099, 1900]] = 1
+    censored = ~nk.Clean(band=(1, None), reject=1e4).apply(nk.Recording(x, 0.01)).valid
+    assert np.flatnonzero(censored).tolist() == [*range(1100, 1900), *range(3000, 3032)]
+    table = nk.track(nk.VAR(2), nk.Recording(x, 0.01), window_s=10)
+    assert table.loc[table["r2"].isna(), "time_s"].tolist() == [15]
+    spikes = nk.Recording(random.poisson(0.02, (6000, 2)), 0.01)
+    assert nk.Clean(reject=1e4).apply(spikes).valid.all()

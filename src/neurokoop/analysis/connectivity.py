@@ -6,7 +6,8 @@ from ..data.layout import Layout, as_recordings
 from ..data.recording import Recording
 from ..data.windows import Windows
 from ..models.coordinates import Cloud
-from ..numerics.arrays import Floats, require_memory, unit_if_zero
+from ..numerics.arrays import Floats, unit_if_zero
+from ..numerics.memory import require_memory
 
 
 def connectivity(recording: Recording, lag: int = 0) -> Floats:

@@ -12,11 +12,11 @@ from ..data.recording import Recording
 from ..data.values import real_array
 from ..data.windows import Windows
 from ..listing import listed
-from ..models.base import checked_count
 from ..models.cohort import CohortModels
 from ..models.estimator import Estimator
 from ..numerics.arrays import Floats, Ints
 from ..preprocess.clean import Band, Clean
+from ..settings import checked_count
 from .baselines import BASELINES, baselines
 from .null import noise_like
 from .prefilter import Prefilter, find_prefilter
@@ -90,9 +90,8 @@ def evaluate(
         null_draws = 1 if costly else min(-(-_NULL_SAMPLES // starts[0]), _MOST_NULL_DRAWS)
     noise = noise_like(recording, prefilter, clean.band if clean else None)
     random = np.random.default_rng(seed)
-    with warnings.catch_warnings():
-        # The noise would repeat whatever was just said of the data.
-        warnings.simplefilter("ignore", UserWarning)
+    # The noise would repeat whatever was just said of the data.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         nulls = [
             _r2(_errors(for_null, *split(draw, train, plain, confounds), horizon)[0])
             for draw in (noise.draw(random) for _ in range(null_draws))

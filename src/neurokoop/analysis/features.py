@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..data.spectrum import Spectrum
 from ..models.base import Model
+from ..models.cohort import CohortModels
 from .track import BANDS
 
 _TESTED_MODES = 3
@@ -57,13 +58,17 @@ def feature_named(name: str) -> Feature:
     return Feature(words, label, " per second", ("faster", "slower"))
 
 
-def mode_features(modes: pd.DataFrame) -> dict[str, float]:
-    """Of the first rows of ``modes_of`` a person. Unlike timescales, growth rates stay finite."""
-    return {
-        f"mode_{row['mode']}_{measure}": row[measure]
-        for row in modes.head(_TESTED_MODES).to_dict("records")
-        for measure in ("growth_rate", "frequency_hz")
-    }
+def mode_features(cohort: CohortModels, model: Model) -> dict[str, float]:
+    """Of a person's first rows in ``modes_of``. Unlike timescales, growth rates stay finite.
+
+    A mode that does not turn in the group has no frequency in anyone.
+    """
+    sets, features = cohort.mode_sets, {}
+    modes, turning = sets.merged(model.spectrum), sets.turning[np.unique(sets.first)]
+    for at, name in enumerate(modes["mode"][:_TESTED_MODES]):
+        for measure in ("growth_rate", "frequency_hz")[: 1 + turning[at]]:
+            features[f"mode_{name}_{measure}"] = float(modes[measure][at])
+    return features
 
 
 def repeats_dmd(model: str, feature: str, models: Container[str]) -> bool:

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ..data.recording import Recording
-from ..models.base import checked_count
 from ..numerics.arrays import Complexes, Floats, unit_if_zero
 from ..progress import tracked
+from ..settings import checked_count
 from .uncertainty import surrogates
 
 LEADING = 3
@@ -42,8 +42,7 @@ def memory_kernel(
     # Components found anew in each draw would take in unresolved noise, which acts as memory.
     estimator, recording = model.of_resolved_state(recording)
     batch = max(_VALUES_PER_BATCH // (len(recording) * recording.n_channels), 1)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         # Shrinkage that suits a long memory would rob the null of its Markov dynamics.
         markov = estimator.replace(memory=0, shrink="auto").fit(recording)
         simulated = (

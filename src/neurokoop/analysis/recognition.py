@@ -12,7 +12,8 @@ from ..data.recording import Recording
 from ..data.values import real_array
 from ..models.base import Model
 from ..models.cohort import Cohort
-from ..numerics.arrays import Floats, Ints, require_memory, unit_if_zero
+from ..numerics.arrays import Floats, Ints, unit_if_zero
+from ..numerics.memory import require_memory
 from ..numerics.permutation import checked_permutations, shuffles
 from .agreement import off_diagonal
 from .connectivity import connectivity

@@ -9,10 +9,11 @@ import pandas as pd
 from ..data.layout import Data, as_recordings
 from ..data.recording import Recording
 from ..data.windows import Windows
-from ..models.base import Model, checked_count
+from ..models.base import Model
 from ..models.estimator import Estimator
 from ..numerics.least_squares import solve_normal_equations
 from ..numerics.moments import lagged_moments
+from ..settings import checked_count
 
 
 def mode_reliability(
@@ -30,8 +31,7 @@ def mode_reliability(
         sides = [list(each) for each in zip(*map(halves, recordings), strict=True)]
     modes, nearest = model.spectrum.modes[:, model.spectrum.distinct], []
     for side in sides:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
             own = (estimator or model.estimator).fit(side).spectrum.modes
         nearest.append(own[:, np.abs(own.conj().T @ modes).argmax(axis=0)])
     likeness = np.abs((nearest[0].conj() * nearest[1]).sum(axis=0))

@@ -7,7 +7,7 @@ import numpy as np
 from ..data.layout import Layout
 from ..data.recording import Recording
 from ..models.base import Model
-from ..numerics.arrays import Bools, Floats, Ints
+from ..numerics.arrays import Bools, Floats, Ints, split_by
 from .baselines import Forecaster
 
 _VALUES_PER_BATCH = 2**20
@@ -29,7 +29,7 @@ def forecast_errors(
         return
     columns, mean = layout.live_columns_in(recording), layout.mean[layout.live]
     batch = max(_VALUES_PER_BATCH // ((history + horizon) * layout.n_live), 1)
-    for group in np.split(firsts, np.flatnonzero(np.diff(firsts // batch)) + 1):
+    for group in split_by(firsts, firsts // batch):
         rows = slice(group[0] - history, group[-1] + horizon)
         samples = recording.read(rows)[:, columns] - mean
         samples[~recording.valid[rows]] = 0

@@ -9,9 +9,10 @@ import pandas as pd
 
 from ..data.layout import Data, Layout, as_recordings
 from ..data.recording import Recording
-from ..models.base import Embedding, Model, checked_count
+from ..models.base import Embedding, Model
 from ..models.estimator import Estimator
 from ..preprocess.clean import Clean
+from ..settings import checked_count
 from .agreement import CONNECTED, DATA, GroupMean, agreement
 from .baselines import mean_forecast
 from .connectivity import connectivity

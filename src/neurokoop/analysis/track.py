@@ -8,6 +8,7 @@ from ..data.recording import Recording
 from ..models.estimator import Estimator
 from ..models.window_fits import WindowFits
 from ..numerics.arrays import Floats, Ints
+from ..preprocess.dropouts import without_dropouts
 from ..preprocess.events import condition_rows
 from ..progress import announce
 
@@ -29,7 +30,8 @@ def track(
     """Fit ``estimator`` to windows of ``window_s`` seconds, every ``step_s`` or half window.
 
     Windows lie within runs. Any ``"auto"`` is chosen once, so that all windows are alike; the
-    choice is in ``attrs["estimator"]``. A window that is flat, or over half censored, has NaN.
+    choice is in ``attrs["estimator"]``. Dropouts, where the signal stands still, are censored.
+    A window that is flat, or over half censored, has NaN.
 
     Returns
     -------
@@ -43,6 +45,7 @@ def track(
     (recording,) = as_recordings(recording)
     if not isinstance(estimator, Estimator):
         raise ValueError(f"track takes an estimator, such as VAR(lags=20), not {estimator!r}")
+    recording = without_dropouts(recording)
     firsts, span = windows_along(recording, window_s, window_s / 2 if step_s is None else step_s)
     usable = _usable(recording, firsts, span, estimator.history_length)
     settled = settled_for_windows(estimator, [recording], span)
@@ -60,6 +63,12 @@ def track(
     table = pd.DataFrame({"time_s": (firsts + span / 2) * recording.dt, **columns})
     table.attrs["estimator"] = settled
     return table
+
+
+def oscillates(table: pd.DataFrame, recording: Recording) -> bool:
+    """Whether the model of a track has more than one number in its state, as a rhythm needs."""
+    estimator = table.attrs["estimator"]
+    return estimator.history_length * int(np.count_nonzero(recording.survey.live)) > 1
 
 
 def window_conditions(

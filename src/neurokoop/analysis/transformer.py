@@ -56,5 +56,5 @@ class DynamicsFeatures(TransformerMixin, BaseEstimator):
 
     def _features(self, recording: Recording) -> dict[str, float]:
         model = self.cohort_.unshrunk(self.cohort_.adapt(recording), recording)
-        modes = mode_features(self.cohort_.modes_of(model)) if self.pooling == "partial" else {}
+        modes = mode_features(self.cohort_, model) if self.pooling == "partial" else {}
         return model_features(model) | modes

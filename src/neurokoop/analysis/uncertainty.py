@@ -8,9 +8,11 @@ import pandas as pd
 
 from ..data.layout import as_recordings
 from ..data.recording import Recording
-from ..models.base import Model, checked_count
-from ..numerics.arrays import Floats, require_memory, windows_at
+from ..models.base import Model
+from ..numerics.arrays import Floats, windows_at
+from ..numerics.memory import require_memory
 from ..numerics.moments import Moments
+from ..settings import checked_count
 from .scoring import forecast_errors, forecaster_of
 
 _FOLDS = 5
@@ -57,7 +59,7 @@ def forecast_interval(
     if scored < needed:
         raise ValueError(
             f"a {level:.0%} interval {horizon} steps ahead needs {needed} past forecasts to "
-            f"measure and the recording allows {scored}: lower the horizon or the level"
+            f"measure and the recording allows {scored}: give a longer one, or lower the horizon"
         )
     # Weibull's quantiles are those that a new error falls below at exactly that rate.
     bounds = [
@@ -196,8 +198,7 @@ def _cross_fitted_errors(
         valid = recording.valid.copy()
         valid[rows] = False
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", UserWarning)
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
                 refit = estimator.fit(recording.replace(valid=valid))
         except ValueError:
             return []

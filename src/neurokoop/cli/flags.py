@@ -7,13 +7,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from ..catalog import ESTIMATORS
 from ..io.read import Reading
 from ..preprocess.clean import Clean
 from ..settings import Settings
 
+GROUPS = {
+    title: Group(title, sort_key=order)
+    for order, title in enumerate(("Study", "Reading", "Cleaning", "Events", "Model"))
+}
 # Settings whose flags are not one word to be parsed.
 _TYPES: dict[str, Any] = {
     "band": tuple[str, str],
@@ -58,7 +62,14 @@ def flags_of(title: str, kinds: Iterable[type[Settings]], skip: Iterable[str] = 
         if len(kinds) > 1:
             text += f" ({', '.join(getattr(kind, 'name', '') for kind in owners[name])})"
         kind_of_flag, many = _flag_type(name, field.annotation)
-        flag = Parameter(help=text, group=title, show_default=False, consume_multiple=many)
+        flag = Parameter(
+            help=text,
+            group=GROUPS[title],
+            show_default=False,
+            consume_multiple=many,
+            # Most take a number or a word, and are parsed here: "STR" would mislead.
+            metavar="VALUE" if name not in _TYPES and kind_of_flag is not bool else None,
+        )
         fields.append((name, Annotated[kind_of_flag | None, flag], dataclasses.field(default=None)))
     flags = dataclasses.make_dataclass(f"{title}Flags", fields, kw_only=True)
     flags.__module__ = __name__  # Otherwise cyclopts takes it for a standard type.

@@ -13,16 +13,12 @@ from ..io.events import read_events
 from ..io.model_file import load
 from ..io.read import Reading, read_inputs
 from ..listing import listed
-from ..models.base import Model, checked_count
+from ..models.base import Model
 from ..numerics.arrays import Floats
 from ..preprocess.events import input_table
 from ..preprocess.steps import input_names, source_time_step, steps_of
-from .flags import (
-    ReadingFlags,
-    about,
-    given,
-    refuse_overwriting,
-)
+from ..settings import checked_count
+from .flags import ReadingFlags, about, given, refuse_overwriting
 from .preparing import prepared
 
 
@@ -72,7 +68,8 @@ def forecast(
             if fitted.n_inputs
             else f"{model} was not fitted with inputs: leave out --inputs and --events"
         )
-    recording, planned = prepared(file, Reading(**options), steps), None
+    recording = prepared(file, Reading(**options), *(step.apply for step in steps))
+    planned = None
     # A spectrum stands at the middle of its window.
     delay = sum(getattr(step, "window_s", 0) for step in steps) / 2
     if events or table_of_inputs:
@@ -93,7 +90,8 @@ def forecast(
             columns = dict(zip(("", "_low", "_high"), interval, strict=True))
     if steps:
         print(f"The forecast is of the recording after {listed(steps)}.", file=sys.stderr)
-    labels = [label + suffix for suffix in columns for label in fitted.layout.labels()]
+    names = fitted.channels or recording.channels or fitted.layout.labels()
+    labels = [name + suffix for suffix in columns for name in names]
     table = pd.DataFrame(np.hstack(list(columns.values())), columns=labels)
     times = delay + (len(recording) + np.arange(horizon)) * fitted.dt
     table.insert(0, "time_s", times, allow_duplicates=True)

@@ -9,10 +9,7 @@ from ..data.recording import MissingTimeStepError, Recording
 from ..io.read import Reading
 from ..listing import listed
 from ..preprocess.steps import input_names
-from .flags import (
-    ReadingFlags,
-    given,
-)
+from .flags import ReadingFlags, given
 
 
 def inspect(file: Path, /, *, reading: ReadingFlags = None) -> None:
@@ -46,6 +43,7 @@ def _describe(file: Path, recording: Recording, instead: dict[str, str | None]) 
         "censored samples": np.count_nonzero(~recording.valid),
         "dead channels": f"{len(dead)}"
         + (f" ({'' if names else 'counting from 0: '}{listed(dead, 20)})" if dead else ""),
+        "values": _range(recording),
         "upstream filter": f"about {in_hertz(band, recording.dt)}" if band else "none found",
     }
     if recording.n_inputs:
@@ -53,3 +51,11 @@ def _describe(file: Path, recording: Recording, instead: dict[str, str | None]) 
     for label, text in [*(lines | instead).items(), *(("note", note) for note in recording.notes)]:
         if text is not None:
             print(f"{label + ':':18}{text}")
+
+
+def _range(recording: Recording) -> str | None:
+    """So that a threshold for artefacts can be chosen in the file's own units."""
+    live = recording.survey.live
+    pieces = (values[recording.valid[rows]][:, live] for rows, values in recording.chunks())
+    ends = [end for each in pieces if each.size for end in (each.min(), each.max())]
+    return f"from {min(ends):.4g} to {max(ends):.4g}" if ends else None

@@ -1,7 +1,7 @@
 """From a file and its flags to the recordings that a command works on."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,14 +13,18 @@ from ..io.read import Reading
 from ..preprocess.clean import Clean
 from ..preprocess.events import conditions, with_inputs
 from ..preprocess.spectrogram import Spectrogram
-from .flags import about, given
+from .flags import GROUPS, about, given
+
+Step = Callable[[Recording], Recording]
 
 
 @dataclass(kw_only=True)
 class Events:
-    events: Annotated[Path | None, Parameter(group="Events")] = None
+    events: Annotated[Path | None, Parameter(group=GROUPS["Events"])] = None
     """A table with onset and duration in seconds, and trial_type, as in BIDS."""
-    events_as: Annotated[Literal["conditions", "inputs"], Parameter(group="Events")] = "conditions"
+    events_as: Annotated[Literal["conditions", "inputs"], Parameter(group=GROUPS["Events"])] = (
+        "conditions"
+    )
     """Whether each trial_type is a condition to treat apart, or an input that drives the model."""
 
     @property
@@ -47,7 +51,7 @@ EventFlags = Annotated[Events | None, Parameter(name="*")]
 SpectrogramFlag = Annotated[
     tuple[float, float, float, float] | None,
     Parameter(
-        group="Cleaning",
+        group=GROUPS["Cleaning"],
         help="WINDOW_S STEP_S LOW HIGH: work on log power from LOW to HIGH hertz, after cleaning.",
     ),
 ]
@@ -65,13 +69,11 @@ def asked_spectrogram(flag: tuple[float, float, float, float] | None) -> Spectro
     return Spectrogram(window_s=flag[0], step_s=flag[1], band=flag[2:]) if flag else None
 
 
-def prepared(
-    file: Path, reader: Reading, steps: Iterable[Clean | Spectrogram | None] = ()
-) -> Recording:
+def prepared(file: Path, reader: Reading, *steps: Step | None) -> Recording:
     recording = reader.read(file)
     with about(file):
         for step in filter(None, steps):
-            recording = step.apply(recording)
+            recording = step(recording)
     for note in recording.notes:
         print(f"{file}: {note}", file=sys.stderr)
     return recording
@@ -81,7 +83,7 @@ def prepared_conditions(
     file: Path, reader: Reading, clean: Clean | None, events: Events | None, flag: Any
 ) -> dict[str, Recording]:
     """Cleaned whole, then split or given inputs, so that no spectrum spans two conditions."""
-    parts = (events or Events()).applied(prepared(file, reader, [clean]))
+    parts = (events or Events()).applied(prepared(file, reader, clean.apply if clean else None))
     if not (spectrogram := asked_spectrogram(flag)):
         return parts
     with about(file):

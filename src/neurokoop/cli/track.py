@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ..catalog import estimators_sharing
 from ..io.read import Reading
+from ..preprocess.dropouts import without_dropouts
 from ..progress import progress_bars
 from .flags import CleaningFlags, ModelFlags, ModelName, ReadingFlags, about, given
 from .preparing import EventFlags, Events, asked_cleaning, prepared
@@ -38,7 +39,7 @@ def track(
     overlay
         A table with a time_s column, whose other columns, such as a dose or BIS, are drawn too.
     """
-    from ..analysis.track import track, window_conditions
+    from ..analysis.track import oscillates, track, window_conditions
     from ..io.delimited import write_table
     from ..io.events import read_overlay
     from ..report.track_page import track_page
@@ -48,7 +49,9 @@ def track(
     folder.check_free(out, "track", ["track.tsv", "report.html"])
     beside, marked = read_overlay(overlay) if overlay else None, marked or Events()
     events = marked.table()
-    recording = prepared(file, Reading(**given(reading)), [asked_cleaning(cleaning)])
+    # A filter would hide the dropouts, so they go first.
+    reader, clean = Reading(**given(reading)), asked_cleaning(cleaning)
+    recording = prepared(file, reader, without_dropouts, clean.apply if clean else None)
     if marked.events_as == "inputs":
         (recording,) = marked.applied(recording).values()
     with about(file), progress_bars():
@@ -62,4 +65,6 @@ def track(
         (stage / "report.html").write_text(page, encoding="utf-8")
     fitted = table["r2"].notna().sum()
     print(f"{table.attrs['estimator']!r} was fitted to {fitted} of {len(table)} windows.")
+    if not oscillates(table, recording):
+        print("One sample of one channel cannot show a rhythm: try --model var --lags 20.")
     print(f"Table: {out / 'track.tsv'}\nReport: {out / 'report.html'}")

@@ -11,9 +11,10 @@ from pydantic import BeforeValidator, NonNegativeInt, PositiveFloat
 from ..atomic import PathLike
 from ..data.layout import Data, Layout, as_recordings
 from ..data.recording import Recording
-from ..models.coordinates import Count, Whole
 from ..models.estimator import Estimator
-from ..numerics.arrays import require_memory, windows_at
+from ..numerics.arrays import windows_at
+from ..numerics.memory import require_memory
+from ..settings import Count, Whole
 from .initial_weights import Widths, initial_weights
 from .linear_start import LinearStart, linear_start
 from .model import NetworkEmbedding
@@ -86,7 +87,7 @@ class NetworkEstimator(Estimator):
         prepared = [estimator.prepare(as_recordings(data)) for estimator, data in jobs]
         problems = [problem for _, _, problem in prepared]
 
-        from ..numerics.memory import spare_address_space
+        from ..numerics.limits import spare_address_space
         from .checkpoint import Checkpoint
         from .training import train
 

@@ -8,8 +8,9 @@ import numpy as np
 from pydantic import NonNegativeFloat, model_validator
 
 from ..data.recording import Recording
-from ..models.coordinates import Count, Rank, Whole
+from ..models.coordinates import Rank
 from ..models.linear.dmd import DMD
+from ..settings import Count, Whole
 from .base import Layers, NetworkEstimator
 from .initial_weights import Widths
 from .linear_start import LinearStart

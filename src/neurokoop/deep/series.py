@@ -9,8 +9,9 @@ from ..data.layout import Layout
 from ..data.recording import Recording
 from ..data.windows import Windows
 from ..models.coordinates import Cloud
-from ..numerics.arrays import Floats, Ints, require_memory, windows_at
+from ..numerics.arrays import Floats, Ints, windows_at
 from ..numerics.basis import principal_axes
+from ..numerics.memory import require_memory
 
 _MOST_COMPONENTS = 256
 # Whitening would blow weaker components, which hold only rounding, up to the size of signal.

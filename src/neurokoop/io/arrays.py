@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..data.values import LazyValues
-from ..numerics.arrays import require_memory
+from ..numerics.memory import require_memory
 from .npy import Claim
 from .series import LOADED_BYTES, Series, as_format, chosen
 

@@ -47,9 +47,11 @@ class Delimited:
     def head(cls, path: Path) -> "Delimited | None":
         """The first lines alone, if they are a plain table with numbers down its side."""
         with suppress(ValueError):
-            table = cls._of(text := read_head(path, _SAMPLED_CHARACTERS, _FEWEST_SAMPLED + 1))
+            text, rows = read_head(path, _SAMPLED_CHARACTERS, _FEWEST_SAMPLED + 1)
+            table = cls._of(text)
             if table.lines == text.splitlines() and table.decimal == ".":
                 float(table.cells(table.lines[-1])[0])
+                require_cells(rows, max(len(table.cells(line)) for line in table.lines[:2]))
                 return table
         return None
 

@@ -6,10 +6,10 @@ from typing import Any
 import nibabel
 import numpy as np
 
-from ..numerics.arrays import require_memory
+from ..numerics.memory import require_memory
 from .parcels import Parcels, parcels_of
-from .regions import loaded_image
 from .series import Series, as_format
+from .volumes import loaded_image
 
 _SECONDS = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
 _VALUES_PER_READ = 2**22

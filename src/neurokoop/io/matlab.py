@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..numerics.arrays import require_memory
+from ..numerics.memory import require_memory
 from .arrays import is_series
 from .series import Series, as_format, chosen
 

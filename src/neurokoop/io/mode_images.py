@@ -11,9 +11,9 @@ import numpy as np
 from ..atomic import PathLike, replacing
 from ..data.channels import channel_numbers, matching_columns
 from ..models.base import Model
-from ..numerics.arrays import require_memory
+from ..numerics.memory import require_memory
 from .parcels import Parcels, parcels_of
-from .regions import loaded_image
+from .volumes import loaded_image
 
 
 class ModeImages(NamedTuple):

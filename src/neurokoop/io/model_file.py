@@ -18,7 +18,7 @@ from ..data.recording import checked_time_step
 from ..data.spectrum import Spectrum
 from ..models.base import Embedding
 from ..models.lifts import OWN_FUNCTION
-from ..numerics.arrays import require_memory
+from ..numerics.memory import require_memory
 from ..preprocess.steps import source_time_step, steps_of
 from .npy import Claim
 from .provenance import input_hashes, versions

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from ..extras import needing_extra
-from ..numerics.arrays import require_memory
+from ..numerics.memory import require_memory
 from .series import Series, as_format, chosen
 
 

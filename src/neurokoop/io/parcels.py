@@ -8,7 +8,7 @@ import nibabel
 import numpy as np
 
 from ..numerics.arrays import Floats, Ints
-from .regions import atlas_labels, loaded_image, regions_of_atlas
+from .volumes import atlas_labels, loaded_image, regions_of_atlas
 
 
 @dataclass(frozen=True)

@@ -157,8 +157,9 @@ class Reading(Settings):
             values = values.squeeze()
         if values.ndim > 2:
             raise ValueError(
-                f"its array has shape {values.shape}, not two dimensions: in Python, arrange it "
-                "as (run, time, channel) for Recording.from_runs"
+                f"its array has shape {values.shape}, not two dimensions: save its runs end to end "
+                "and give run_length (--run-length); or, in Python, arrange it as (run, time, "
+                "channel) for Recording.from_runs"
             )
         if values.ndim < 2:
             return values
@@ -169,6 +170,8 @@ class Reading(Settings):
                 f"this {rows} x {columns} matrix could be {rows} samples of {columns} channels "
                 f"(time_axis=0, or --time-axis 0) or {columns} samples of {rows} channels "
                 "(time_axis=1, or --time-axis 1): say which"
+                + ", and give dt (--dt) unless a sidecar has it"
+                * (not self.dt and not series.dt)
             )
         return values.T if axis == 1 or (axis is None and rows == 1) else values
 

@@ -3,20 +3,21 @@
 import csv
 import gzip
 import io
-import mmap
 import zipfile
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import charset_normalizer
+import numpy as np
 
-from ..numerics.arrays import require_memory
+from ..numerics.memory import require_memory
 from .series import as_format, chosen
 
-_BYTES_PER_READ = 2**24
+_BYTES_PER_READ, _BYTES_PER_LOOK = 2**24, 2**18
 # Of the bytes of a table, as text, lines and parsed cells.
 _COPIES = 6
 _ROWS_IN_A_SHEET = 2**20
@@ -26,15 +27,21 @@ def read_text(path: Path) -> str:
     return _decoded(_unpacked(path) if path.suffix.lower() == ".gz" else _plain(path))
 
 
-def read_head(path: Path, size: int, lines: int) -> str:
-    """At least so many bytes and lines; empty if the file is shorter or is not plain text."""
+def read_head(path: Path, size: int, lines: int) -> tuple[str, int]:
+    """At least so many bytes and lines, and how many lines there are in all.
+
+    It is empty if the file is shorter, or is not plain text.
+    """
     _require_room(path.stat().st_size)
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        if data.find(b"\0") >= 0:
-            return ""
-        while data.tell() < len(data) and (data.tell() < size or lines > 0):
-            lines -= bool(data.readline())
-        return _decoded(data[: data.tell()]) if data.tell() < len(data) else ""
+    with path.open("rb") as file:
+        head = b"".join([file.read(size), *islice(file, lines)])
+        if not file.peek(1):
+            return "", 0
+        file.seek(0)
+        counts = np.zeros(3, int)
+        while len(data := np.frombuffer(file.read(_BYTES_PER_LOOK), np.uint8)):
+            counts += [np.count_nonzero(data == each) for each in b"\0\n\r"]
+    return ("", 0) if counts[0] else (_decoded(head), counts.max())
 
 
 def _decoded(data: bytes) -> str:

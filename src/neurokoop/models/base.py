@@ -4,7 +4,6 @@ import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -14,10 +13,12 @@ from ..data.recording import Recording
 from ..data.spectrum import Spectrum
 from ..data.values import real_array
 from ..data.windows import Windows
-from ..numerics.arrays import Floats, Ints, require_memory
+from ..numerics.arrays import Floats, Ints
+from ..numerics.memory import require_memory
 from ..numerics.moments import Moments
 from ..numerics.recurrence import eigenmodes
 from ..numerics.turn import Turn
+from ..settings import checked_count
 from .window_fits import WindowFits
 
 # A forecast this many times wider than the data and its own history has left their range.
@@ -347,9 +348,3 @@ def require_shapes(*pairs: tuple[Any, tuple[Any, ...]]) -> None:
                 f"the model's arrays and settings do not fit together: shape {array.shape} is "
                 f"where {shape} belongs"
             )
-
-
-def checked_count(name: str, count: Any) -> int:
-    if isinstance(count, bool) or not isinstance(count, Integral) or int(count) < 1:
-        raise ValueError(f"{name}={count!r} must be a whole number, at least 1")
-    return int(count)

@@ -4,20 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
-from pydantic import Field
 
 from ..data.windows import Windows
 from ..numerics.arrays import Floats, Ints, less_row, unit_if_zero
 from ..numerics.basis import Axes, mean_and_gram, principal_axes, root_mean_square
 from ..numerics.image_basis import axes_in_time, image_axes
 from ..numerics.recurrence import roll
+from ..settings import Count, Share
 
-Count = Annotated[int, Field(strict=True, ge=1)]
-Whole = Annotated[int, Field(strict=True, ge=0)]
-Share = Annotated[float, Field(strict=True, gt=0, le=1)]
 FixedRank = Count | Share | Literal["channels"] | None
 Rank = FixedRank | Literal["auto"]
 

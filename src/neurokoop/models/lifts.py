@@ -12,13 +12,14 @@ from pydantic import PlainSerializer, PlainValidator, PositiveFloat
 
 from ..data.layout import Layout
 from ..data.windows import Windows
-from ..numerics.arrays import Blocks, Floats, Ints, require_memory, unit_if_zero
+from ..numerics.arrays import Blocks, Floats, Ints, split_by, unit_if_zero
 from ..numerics.basis import Axes, principal_axes
+from ..numerics.memory import require_memory
 from ..numerics.neighbors import spread_out, squared_distances
 from ..numerics.recurrence import roll
-from ..settings import Settings
+from ..settings import Count, Settings
 from .base import require_shapes
-from .coordinates import Cloud, Coordinates, Count
+from .coordinates import Cloud, Coordinates
 
 OWN_FUNCTION = "function"
 """What a file holds in place of a user's own lift."""
@@ -228,7 +229,7 @@ class Dictionary:
     def blocks(self, blocks: Blocks, length: int) -> Iterator[tuple[Floats, Ints]]:
         """``blocks`` lifted, and cut small enough that their features stay in the cache."""
         for samples, starts in blocks:
-            for group in np.split(starts, np.flatnonzero(np.diff(starts // _ROWS_PER_BLOCK)) + 1):
+            for group in split_by(starts, starts // _ROWS_PER_BLOCK):
                 first, local = group[0], group - group[0]
                 lifted = self(samples[first : group[-1] + length])
                 if not isinstance(self.lift, Family):

@@ -1,4 +1,4 @@
-"""Array types, and the check that an array can exist at all."""
+"""Array types, and quick ways to gather, sum and shift rows."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -15,26 +15,9 @@ Bools = NDArray[np.bool_]
 Blocks = Iterable[tuple[Floats, Ints]]
 """A series in pieces: finite samples ``(time, dimension)``, and the rows where windows start."""
 
-_ALWAYS_FITS, _BEYOND_COUNTING = 2**28, 1.25e17
 _VALUES_PER_LOOP = 8192
 _FEW_WINDOWS = _NARROW = 128
 _CACHED_VALUES = 2**19
-
-
-def require_memory(values: float, purpose: str, remedy: str) -> None:
-    """Refuse at once a job that needs more float64 ``values`` than this process can hold."""
-    if 8 * values < _ALWAYS_FITS:
-        return
-    from .memory import free_memory
-
-    free, limit = free_memory()
-    if 8 * values > free:
-        # A count may be too large even for a float.
-        size = f"{values / 125e6:,.1f}" if values < _BEYOND_COUNTING else "over a billion"
-        raise MemoryError(
-            f"{purpose} needs {size} GB of memory and {free / 1e9:,.1f} GB are free {limit}: "
-            f"{remedy}"
-        )
 
 
 def windows_at(samples: Floats, starts: Ints, length: int) -> Floats:
@@ -89,3 +72,8 @@ def _grouped(samples: Floats, width: int) -> tuple[Floats, Floats]:
 def unit_if_zero(scale: Floats) -> Floats:
     """A scale that is safe to divide by."""
     return np.where(scale > 0, scale, 1.0)
+
+
+def split_by(items: Ints, labels: Ints) -> list[Ints]:
+    """``items``, cut wherever their ``labels`` change."""
+    return np.split(items, np.flatnonzero(np.diff(labels)) + 1) if len(items) else []

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Floats, column_sums, require_memory, unit_if_zero
+from .arrays import Floats, column_sums, unit_if_zero
 from .least_squares import GRAM_RESOLUTION, triangular_factor
+from .memory import require_memory
 from .threads import blas_threads
 
 Rows = Callable[[], Iterable[Floats]]

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Floats, require_memory
+from .arrays import Floats
 from .basis import Axes, axes_of_gram, signed
+from .memory import require_memory
 
 Blocks = Iterable[tuple[slice, Any]]
 Columns = Callable[[int, Any], Blocks]

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Blocks, Floats, Ints, column_sums, require_memory, windows_at
+from .arrays import Blocks, Floats, Ints, column_sums, windows_at
 from .least_squares import solve_normal_equations
+from .memory import require_memory
 
 _EDGES_PER_PRODUCT = 512
 _CONSTANT = 1e-12

@@ -81,8 +81,7 @@ def scalp_mode(
         mne.create_info(list(placed), 1, "eeg").set_montage(montage),
         pattern[list(placed.values())],
     )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FutureWarning)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
         mne.viz.plot_topomap(
             np.abs(values), info, axes=ax, cmap="Oranges", vlim=(0, None), contours=0, show=False
         )

@@ -28,7 +28,15 @@ def forecast_skill(scores: "pd.DataFrame", model: str, *, ax: Any = None) -> "Ax
             lines[name] = mean_line(
                 ax, by_model[name], "horizon", "r2", color=colour, linewidth=1, marker="."
             )
-    ax.set(xlabel="samples ahead", ylabel="held-out R²", ylim=(max(ax.get_ylim()[0], -0.5), 1))
+    # The last sample may forecast so badly that it would flatten all the rest.
+    low, high = ax.get_ylim()[0], min(1.3 * max(ax.dataLim.y1, 0.05), 1)
+    lowest = min(
+        line.get_ydata().min(initial=0) for name, line in lines.items() if name != "persistence"
+    )
+    low = max(low, min(-high / 2, 1.3 * lowest), -0.5)
+    if "persistence" in lines and lines["persistence"].get_ydata().max(initial=-1) < low:
+        lines["persistence (below the plot)"] = lines.pop("persistence")
+    ax.set(xlabel="samples ahead", ylabel="held-out R²", ylim=(low, high))
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     legend(ax, lines)
     return ax
@@ -39,18 +47,27 @@ def groups(
     feature: str,
     *,
     by: str | None = None,
+    joined: str | None = None,
     null: float = np.nan,
     ax: Any = None,
 ) -> "Axes":
-    """A dot per row, with each group's mean and its 95% interval; ``null`` is a dashed line."""
+    """A dot per row, with each group's mean and its 95% interval; ``null`` is a dashed line.
+
+    Lines join the rows that share a value of the column ``joined``, such as one person's.
+    """
     ax, labels = axes_or_new(ax), []
+    dots: dict[Any, list] = {}
     for place, (label, colour, rows) in enumerate(coloured_groups(table, by)):
-        values = rows[feature].dropna()
-        jitter = np.random.default_rng(0).uniform(-0.22, 0.12, len(values))
-        ax.scatter(place + jitter, values, s=14, color=colour, alpha=0.6, linewidths=0)
+        values = (rows := rows.dropna(subset=feature))[feature]
+        x = place + np.random.default_rng(0).uniform(-0.22, 0.12, len(values))
+        ax.scatter(x, values, s=14, color=colour, alpha=0.6, linewidths=0)
+        for key, *dot in zip(rows[joined] if joined else (), x, values, strict=False):
+            dots.setdefault(key, []).append(dot)
         margin = margin_of(values.sem(), len(values))
         ax.errorbar(place + 0.27, values.mean(), margin, color="black", marker="o", markersize=4)
         labels.append(label if len(label) <= 16 else f"{label[:15]}…")
+    for line in (each for each in dots.values() if len(each) > 1):
+        ax.plot(*np.transpose(line), color=GREY, alpha=0.35, linewidth=0.6, zorder=0)
     if np.isfinite(null):
         ax.axhline(null, color=GREY, linestyle="--", linewidth=1)
     ax.set_xticks(range(len(labels)), labels, parse_math=False, rotation=40 * (len(labels) > 2))

@@ -55,7 +55,7 @@ def mode(
     from matplotlib.collections import PolyCollection
     from matplotlib.colors import Normalize
 
-    ax = axes_or_new(ax)
+    ax, alone = axes_or_new(ax), ax is None
     pattern = spectrum.pattern(index)
     places = np.arange(len(pattern))
     half = 0.42 if len(pattern) < 300 else 0.5
@@ -77,6 +77,9 @@ def mode(
         ax.set_xticks(places, channels, rotation=90, fontsize="x-small", parse_math=False)
     else:
         ax.set_xlabel("channel")
+        ax.locator_params(axis="x", integer=True)
+    if alone:
+        ax.figure.colorbar(ax.collections[-1], label="phase (degrees)", ticks=range(-180, 181, 90))
     return ax
 
 

@@ -67,14 +67,19 @@ def tracked_operators(table: "pd.DataFrame", *, ax: Any = None) -> "Axes":
     return ax
 
 
-def forecast(interval: Any, recording: Recording, channel: int = 0, *, ax: Any = None) -> "Axes":
-    """The end of a recording in one channel, and ``forecast_interval``'s result after it."""
-    ax, (middle, low, high) = axes_or_new(ax), (each[:, channel] for each in interval)
+def forecast(future: Any, recording: Recording, channel: int = 0, *, ax: Any = None) -> "Axes":
+    """The end of a recording in one channel, and a forecast or a ``forecast_interval`` after it."""
+    ax, parts = axes_or_new(ax), future if isinstance(future, tuple) else [future]
+    middle, *bounds = (each[:, channel] for each in parts)
     rows = slice(-min(3 * len(middle), len(recording)), None)
     known = np.where(recording.valid[rows], recording.read(rows)[:, channel], np.nan)
     time = (len(recording) + np.arange(-len(known), len(middle))) * recording.dt
-    ax.plot(time[: len(known)], known, color="black", linewidth=0.9)
-    ax.plot(time[len(known) - 1 :], np.append(known[-1], middle), color=COLOURS[0])
-    ax.fill_between(time[len(known) :], low, high, color=COLOURS[0], alpha=0.2, linewidth=0)
-    ax.set(xlabel="time (s)")
+    (data,) = ax.plot(time[: len(known)], known, color="black", linewidth=0.9)
+    (ahead,) = ax.plot(time[len(known) - 1 :], np.append(known[-1], middle), color=COLOURS[0])
+    if bounds:
+        ax.fill_between(time[len(known) :], *bounds, color=COLOURS[0], alpha=0.2, linewidth=0)
+    ax.set_xlabel("time (s)")
+    name = recording.channels[channel] if recording.channels else f"channel {channel}"
+    ax.set_ylabel(name, parse_math=False)
+    legend(ax, {"data": data, "forecast": ahead})
     return ax

@@ -10,9 +10,11 @@ from ..data.layout import as_recordings
 from ..data.recording import Recording
 from ..data.values import real_array
 from ..listing import listed
-from ..numerics.arrays import Bools, Floats, column_sums, require_memory, update_rows
+from ..numerics.arrays import Bools, Floats, column_sums, update_rows
 from ..numerics.filters import ZeroPhaseFilter, bridge, zero_phase
+from ..numerics.memory import require_memory
 from ..settings import Settings, one_or_more
+from .dropouts import without_dropouts
 from .resample import resampled
 
 Hertz = Annotated[float, Field(ge=0)]
@@ -46,7 +48,7 @@ class Clean(Settings):
     """Whether to subtract the mean of the live channels from each sample."""
     reject: PositiveFloat | None = None
     """Censor wherever a detrended and filtered channel exceeds this size, above 0, in the data's
-    own units."""
+    own units; and wherever the signal stands still."""
     reject_margin_s: NonNegativeFloat = 0.2
     """Seconds to censor on each side of a rejected sample: 0 or more."""
     resample_hz: PositiveFloat | None = None
@@ -64,7 +66,7 @@ class Clean(Settings):
         if self.average_reference and np.count_nonzero(recording.survey.live) < 2:
             raise ValueError("an average reference would leave nothing of a single live channel")
         if self.reject:
-            recording = self._without_artefacts(recording)
+            recording = self._without_artefacts(without_dropouts(recording))
         if not self.resample_hz:
             return self._in_runs(recording, confounds, steps)
         filtered = self.replace(standardize=False)._in_runs(recording, confounds, steps)
@@ -78,8 +80,7 @@ class Clean(Settings):
         probe, before = self.replace(detrend=True, standardize=False), recording.valid
         margin = min(round(self.reject_margin_s / recording.dt), len(recording))
         while True:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", UserWarning)
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
                 values = probe._in_runs(recording, None, ()).values[:, recording.survey.live]
             size = np.nan_to_num(np.abs(values).max(axis=1))
             if size.max() <= self.reject:

@@ -5,8 +5,9 @@ from fractions import Fraction
 import numpy as np
 
 from ..data.recording import Recording
-from ..numerics.arrays import Bools, Floats, require_memory
+from ..numerics.arrays import Bools, Floats
 from ..numerics.filters import bridge
+from ..numerics.memory import require_memory
 
 _LARGEST_FACTOR = 2048
 

@@ -5,7 +5,8 @@ from pydantic import PositiveFloat, field_validator
 
 from ..data.layout import Layout, as_recordings
 from ..data.recording import Recording
-from ..numerics.arrays import require_memory, windows_at
+from ..numerics.arrays import split_by, windows_at
+from ..numerics.memory import require_memory
 from ..settings import Settings
 from .clean import Band, checked_band
 
@@ -67,9 +68,7 @@ class Spectrogram(Settings):
         values, rows = np.full((len(starts), kept.sum()), np.nan), np.flatnonzero(valid)
         columns = layout.live_columns_in(recording)
         reach = max(_VALUES_PER_BATCH // (length * layout.n_live), 1) * hop
-        for batch in np.split(rows, np.flatnonzero(np.diff(starts[rows] // reach)) + 1) * bool(
-            len(rows)
-        ):
+        for batch in split_by(rows, starts[rows] // reach):
             first = starts[batch[0]]
             samples = recording.read(slice(first, starts[batch[-1]] + length))[:, columns]
             segments = np.ascontiguousarray(windows_at(samples, starts[batch] - first, length).mT)

@@ -7,7 +7,7 @@ import numpy as np
 from .. import plot
 from ..analysis.agreement import DATA
 from ..plot.brains import has_scalp_positions
-from ..plot.parts import COLOURS, phase_colours
+from ..plot.parts import COLOURS, GREY, phase_colours
 from .findings import Findings
 from .page import WIDTH, picture
 from .wording import model_name, number
@@ -110,6 +110,8 @@ def dimension(findings: Findings) -> str | None:
         axes = figure.subplots(1, len(panels), squeeze=False)[0]
         for (title, panel), ax in zip(panels.items(), axes, strict=True):
             panel(ax).set_title(title)
+            if "size" in title and overview.model:
+                ax.axvline(overview.model.latent, color=GREY, linestyle="--", linewidth=1)
 
     return picture(draw, WIDTH * min(0.4 * len(panels), 1), 2.7)
 

@@ -5,6 +5,8 @@ from ..listing import listed
 from .findings import ALPHA, Findings
 from .wording import NUISANCES, Statement, counted, feature_words, joined, model_name, p_value
 
+_AS_GOOD = 0.05
+
 
 def confounding(findings: Findings) -> list[Statement]:
     """Only of features that were found to differ: the rest are in the table."""
@@ -46,13 +48,15 @@ def classification(findings: Findings) -> list[Statement]:
     scores = [
         f"{row.auc:.2f} from {row.features} (p = {p_value(row.p)})" for row in table.itertuples()
     ]
-    can = "can" if table["p"].min() * len(table) < ALPHA else "cannot"
-    return [
-        Statement(
-            f"The group of a new recording {can} be told better than by chance.",
-            f"With whole people held out, the AUC is {joined(scores)}.",
-        )
-    ]
+    passing = table[table["p"] * len(table) < ALPHA]
+    detail = (
+        f"Among {table['n'].iloc[0]} people, each held out whole, the AUC is {joined(scores)}. "
+        f"Since there are {len(table)} tests, one must have p under {ALPHA / len(table):.3g}."
+    )
+    headline = f"A new recording's group can{'not' * passing.empty} be told better than by chance"
+    if (table.loc[table["features"] == "FC", "auc"] > passing["auc"].max() - _AS_GOOD).any():
+        headline += ", but plain connectivity does about as well as any model"
+    return [Statement(f"{headline}.", detail)]
 
 
 def pooling(findings: Findings) -> list[Statement]:

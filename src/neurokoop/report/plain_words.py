@@ -137,10 +137,11 @@ def _differences(findings: Findings) -> list[Statement]:
         failed = Statement("The groups could not be compared.", "Too few people were left.", True)
         return [failed] if study.compares else []
     tests = tests.dropna(subset="p").sort_values(["p_corrected", "p"], kind="stable")
-    adjusted = f", adjusting for {joined(list(study.covariates))}" if study.covariates else ""
+    adjusted = ", within people" * findings.paired
+    adjusted += f", adjusting for {joined(list(study.covariates))}" if study.covariates else ""
     # Several models measure the same feature: say each finding once, by its clearest test.
     kinds = tests.assign(measure=tests["feature"].str.partition(".")[2])
-    found = kinds[kinds["p_corrected"] < ALPHA].drop_duplicates(["measure", "contrast"])
+    found = kinds[kinds["p_corrected"] < ALPHA]
     if found.empty:
         words, detail = _difference(tests.iloc[0], findings)
         return [
@@ -151,11 +152,22 @@ def _differences(findings: Findings) -> list[Statement]:
                 "give the differences that remain possible.",
             )
         ]
-    described = [_difference(row, findings) for _, row in found.head(_MOST_DIFFERENCES).iterrows()]
-    return [
-        Statement(f"{words[0].upper()}{words[1:]}.", f"The effect is {detail}{adjusted}.")
-        for words, detail in described
-    ]
+    by_finding = list(found.groupby(["measure", "contrast"], sort=False))[:_MOST_DIFFERENCES]
+    return [_finding(rows, findings, adjusted) for _, rows in by_finding]
+
+
+def _finding(rows: pd.DataFrame, findings: Findings, adjusted: str) -> Statement:
+    """From the tests of one feature that pass correction, clearest first."""
+    sides = rows[~np.sign(rows["effect"]).duplicated()]
+    (words, detail), *opposed = (_difference(row, findings) for _, row in sides.iterrows())
+    words = words[0].upper() + words[1:]
+    if not opposed:
+        return Statement(f"{words}.", f"The effect is {detail}{adjusted}.")
+    return Statement(
+        f"The models disagree on {feature_named(rows['measure'].iloc[0]).words}.",
+        "{}, by {}; but {}, by {}{}.".format(words, detail, *opposed[0], adjusted),
+        caution=True,
+    )
 
 
 def _difference(row: pd.Series, findings: Findings) -> tuple[str, str]:
@@ -228,14 +240,22 @@ def _dynamics(findings: Findings) -> list[Statement]:
         table.loc[table["model"] == model, ["frequency_hz", "timescale_s"]].astype(float).median()
         for table in (findings.features, findings.null_features)
     )
-    detail = f"These are medians over recordings, of {model_name(model)}'s modes weighted by power."
+    detail = (
+        f"These are medians over recordings, of {model_name(model)}'s own modes in each, weighted "
+        "by power."
+    )
+    modes = findings.modes[findings.modes["model"] == model]
+    turning = modes["frequency_hz"].between(1e-12, 0.4999 / findings.included["dt"].iloc[0])
+    if modes["power"][turning].sum() < modes["power"].sum() / 2:
+        detail += " Most power is in modes that do not oscillate, so that frequency is no rhythm."
     if null.notna().all() and (upstream_band(findings) or findings.settings.clean.band):
         detail += (
             f" Filtered noise gives {number(null['frequency_hz'])} Hz and "
             f"{number(null['timescale_s'])} s, so read them against those."
         )
     fading = f"fades in {number(ours['timescale_s'])} s" if ours.notna().all() else "does not fade"
-    return [Statement(f"Activity turns at {number(ours['frequency_hz'])} Hz and {fading}.", detail)]
+    frequency = f"has a mean frequency of {number(ours['frequency_hz'])} Hz"
+    return [Statement(f"Activity {fading}, and {frequency}.", detail)]
 
 
 def _exclusions(findings: Findings) -> list[Statement]:

@@ -43,7 +43,7 @@ def features(findings: Findings) -> str:
                 if box := ax.get_legend():
                     box.set_visible(place == 1)
             else:
-                plot.groups(own, feature, by="_group", null=level, ax=ax)
+                plot.groups(own, feature, by="_group", joined="participant_id", null=level, ax=ax)
             ax.set_ylabel(feature_named(feature).label)
             _title_with_test(ax, findings, model, feature)
 
@@ -81,7 +81,7 @@ def spectra(findings: Findings) -> str:
 
 
 def memory(findings: Findings) -> str | None:
-    if findings.kernels.empty:
+    if not findings.kernels["norm"].any():
         return None
     by_model = list(
         findings.per_person(findings.kernels, "model", "lag").groupby("model", sort=False)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from .. import plot
 from ..analysis.features import FEATURES, WINDOW_FEATURES
+from ..analysis.track import oscillates
 from ..data.recording import Recording
 from ..plot.parts import COLOURS, legend
 from ..plot.time_courses import time_unit
@@ -57,6 +58,7 @@ def track_page(
             if each.notna().any()
         },
         unmatched=[column for column, each in agreement.items() if each.isna().all()],
+        oscillates=oscillates(table, recording),
         fitted=table["r2"].notna().sum(),
         windows=len(table),
         r2=f"{table['r2'].median():.0%}",

@@ -227,7 +227,7 @@ class _Work:
             fitted.windows[name] = _columns(windows)
             features |= windows.filter(WINDOW_FEATURES).median().to_dict()
         elif study.pooling == "partial" and name == study.dynamic_models[0]:
-            features |= mode_features(cohort.modes_of(model))
+            features |= mode_features(cohort, model)
         fitted.kernels[name] = model.kernel_norms
         if self.noise and (study.pooling != "none" or not study.models[name].costly):
             of_noise = self.shared.noise_cohorts[name]

@@ -16,6 +16,7 @@ from ..io.labelled_table import read_table
 from ..listing import listed
 from ..preprocess import confounds as nuisance
 from ..preprocess.clean import Clean
+from ..preprocess.dropouts import without_dropouts
 from ..preprocess.events import condition_rows, with_inputs
 from .derivatives import is_confounds
 from .pattern import TYPICAL_WINDOW, Pattern, limited
@@ -45,9 +46,8 @@ class Loaded(NamedTuple):
         return max(int(starts[int(train * len(starts))]), 1)
 
     def cleaned(self, clean: Clean) -> Recording:
-        with warnings.catch_warnings():
-            # Whatever cleaning has to say is also in the recording's notes.
-            warnings.simplefilter("ignore", UserWarning)
+        # Whatever cleaning has to say is also in the recording's notes.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
             return clean.apply(self.recording, self.confounds)
 
 
@@ -55,7 +55,7 @@ def load(scan: Scan, study: Study) -> Loaded:
     """With its censoring and its events applied."""
     reading = study.reading.replace(time_axis=0) if scan.denoised else study.reading
     reading = reading.replace(inputs=scan.inputs) if scan.inputs else reading
-    recording, confounds = reading.read(scan.path), None
+    recording, confounds = without_dropouts(reading.read(scan.path)), None
     if scan.denoised:
         recording = _as_xcpd_left_it(recording, scan.denoised, study)
     if scan.confounds:

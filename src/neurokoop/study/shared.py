@@ -11,12 +11,11 @@ import pandas as pd
 
 from ..analysis.agreement import CONNECTED
 from ..analysis.homotopic import homotopic_pairs
-from ..analysis.track import settled_for_windows
 from ..data.channels import matching_columns
 from ..data.layout import Layout
 from ..data.recording import Recording
 from ..io.regions import read_regions, regions_by_channel
-from ..models.cohort import MOST_COMPONENTS, Cohort, CohortModels, spread
+from ..models.cohort import Cohort, CohortModels, spread
 from ..models.estimator import Estimator
 from ..models.linear.lifted import LiftedEstimator
 from ..models.pca import PCA
@@ -27,6 +26,7 @@ from .sample import Sample
 from .scan import Scan
 from .screening import Screened
 from .settings import Study
+from .settling import settled_models
 from .stages import fitting_settings
 from .workers import Job
 
@@ -35,7 +35,6 @@ FEWEST_WINDOWS = 20
 
 _TUNED_SCANS = 16
 _DEFAULT_RANK = 12
-_COMPONENTS = ("rank", "equalize", "remainder")
 
 
 @dataclass(frozen=True)
@@ -68,22 +67,8 @@ class Shared:
             live &= each.live[matching_columns(names, width, each.channels, width, "it")]
         if not live.any():
             raise ValueError("no channel is live in every recording: use --pooling none")
-        regions, by_side = None, names
-        if (
-            not study.regions
-            and (
-                places := next((each.positions for each in usable if each.channels == names), None)
-            )
-            is not None
-        ):
-            by_side = regions = pd.DataFrame(places, columns=list("xyz"))
-        if study.regions:
-            table = read_regions(study.regions)
-            try:
-                regions = regions_by_channel(table, names, width)
-            except ValueError as error:
-                raise ValueError(f"{study.regions}: {error}") from None
-            by_side = regions[list("xyz")]
+        regions = _regions(usable, study, names)
+        by_side = names if regions is None else regions[list("xyz")]
         pairs = homotopic_pairs(by_side) if by_side is not None and width in CONNECTED else ()
         layout = Layout(usable[0].counts["dt"], names, live, np.zeros(width))
         return cls(study, layout, regions, np.asarray(pairs) if len(pairs) else None)._keyed(cache)
@@ -104,7 +89,7 @@ class Shared:
     def fitted_to(self, sample: Sample, cache: Cache) -> "Shared":
         def settled() -> dict[str, Estimator]:
             parts = spread(sample.recordings, _TUNED_SCANS)
-            return next(sample.run([partial(_settled_models, self.study, parts)]))
+            return next(sample.run([partial(settled_models, self.study, parts)]))
 
         models = cache.result("Choosing settings", cache.key(sample.key, "settings"), settled)
         study, estimators = self.study.replace(models=models), dict(models)
@@ -155,6 +140,18 @@ def _unpickled(data: bytes) -> Shared:
     return Shared(**pickle.loads(data))
 
 
+def _regions(usable: list[Screened], study: Study, names: tuple[str, ...] | None) -> Any:
+    """A row for each channel: from the study's table, or else from the recordings' own places."""
+    if not study.regions:
+        places = next((each.positions for each in usable if each.channels == names), None)
+        return None if places is None else pd.DataFrame(places, columns=list("xyz"))
+    table = read_regions(study.regions)
+    try:
+        return regions_by_channel(table, names, usable[0].counts["channels"])
+    except ValueError as error:
+        raise ValueError(f"{study.regions}: {error}") from None
+
+
 def typical_rank(study: Study) -> int:
     """That of the first model whose coordinates are components of single samples."""
     plain = (each for each in study.models.values() if not isinstance(each, LiftedEstimator))
@@ -181,31 +178,3 @@ def _pooled(cohort: Cohort, recordings: list[Recording]) -> CohortModels | str:
         return cohort.fit(people).without_people()
     except ValueError as error:
         return str(error)
-
-
-def _settled_models(study: Study, parts: list[Recording]) -> dict[str, Estimator]:
-    """One rank and one shrinkage for everyone: choices per scan would follow length and motion."""
-    parts = [part for part in parts if part.survey.live.any()]
-    if not parts:
-        raise ValueError(f"no recording is long enough to be split at train={study.train}")
-
-    def settle(estimator: Estimator) -> Estimator:
-        span = round((study.window_s or 0) / parts[0].dt)
-        long = [part for part in parts if max(run.stop - run.start for run in part.runs) >= span]
-        if span and long:
-            return settled_for_windows(estimator, long, span)
-        return estimator.settled_for(parts, MOST_COMPONENTS if study.pooling != "none" else None)
-
-    settled: dict[str, Estimator] = {}
-    agreed: dict[str, Any] = {}
-    for name, estimator in study.models.items():
-        if getattr(estimator, "rank", None) != "auto" or isinstance(estimator, LiftedEstimator):
-            settled[name] = settle(estimator)
-            continue
-        # The first model with an open rank chooses the components for the others.
-        still_open = {
-            key: agreed[key] for key in agreed if getattr(estimator, key, 0) in ("auto", None)
-        }
-        settled[name] = settle(estimator.replace(**still_open))
-        agreed = agreed or {key: value for key, value in settled[name] if key in _COMPONENTS}
-    return settled

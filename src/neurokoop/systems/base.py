@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from ..numerics.arrays import Floats, require_memory
+from ..numerics.arrays import Floats
+from ..numerics.memory import require_memory
 from ..settings import Settings
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from ..numerics.arrays import Floats, require_memory
+from ..numerics.arrays import Floats
+from ..numerics.memory import require_memory
 from .base import System
 
 _FINEST_STEP_S = 0.5

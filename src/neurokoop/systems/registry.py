@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..data.recording import Recording
-from ..numerics.arrays import require_memory
+from ..numerics.memory import require_memory
 from . import deterministic, stochastic
 from .base import System
 from .hopf_network import HopfNetwork

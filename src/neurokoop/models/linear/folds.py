@@ -20,8 +20,8 @@ COUNT = 4
 FEWEST_WINDOWS = 8
 HORIZON = 4
 ENOUGH_HELD_OUT = 2000
-"""Folds stop being added once this many held-out windows have been scored. Channels say
-much the same, so they count by their square root."""
+"""Folds stop being added once this many held-out windows have been scored. In a single fit,
+which must be quick, channels count too; by their square root, since they say much the same."""
 LARGEST_STATE = 3072
 
 _HELD_OUT_VALUES = 2**23
@@ -50,7 +50,7 @@ def folds_of(
         if fold.components.size:
             folds.append(fold)
             held_out += len(test)
-        if held_out * sharing * np.sqrt(channels) >= ENOUGH_HELD_OUT:
+        if held_out * (sharing if sharing > 1 else np.sqrt(channels)) >= ENOUGH_HELD_OUT:
             break
     return folds
 

@@ -12,8 +12,9 @@ from ...data.recording import Recording
 from ...data.windows import Windows
 from ...numerics.arrays import Floats
 from ...numerics.threads import blas_threads
+from ...settings import Count, Share
 from ..base import require_shapes
-from ..coordinates import Cloud, Count, Share
+from ..coordinates import Cloud
 from .lifted import LiftedEstimator, LiftedModel
 from .snapshots import Reduced, Snapshots
 

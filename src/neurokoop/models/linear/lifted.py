@@ -17,8 +17,9 @@ from ...numerics.least_squares import solve_normal_equations
 from ...numerics.moments import Moments, lagged_moments
 from ...numerics.recurrence import roll
 from ...numerics.turn import Turn
+from ...settings import Count, Share
 from ..base import require_shapes
-from ..coordinates import Cloud, Count, Share
+from ..coordinates import Cloud
 from ..estimator import DirectEstimator
 from . import folds, search
 from .model import LinearModel

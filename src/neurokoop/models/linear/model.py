@@ -17,7 +17,7 @@ from ..base import Model, require_shapes
 from ..coordinates import Coordinates
 from ..window_fits import WindowFits
 
-_NEUTRAL = 1 + 1e-9
+_NEUTRAL, _SUSTAINED_STEPS = 1 + 1e-9, 10_000
 _VALUES_PER_BATCH = 2**21
 
 
@@ -89,19 +89,35 @@ class LinearModel(Model):
         readout = self.readout
         return float(np.sqrt(np.abs((newest @ readout * readout).sum(axis=0)).max()))
 
-    @cached_property
+    @property
     def stable(self) -> bool:
         """Whether forecasts stay bounded, however far ahead."""
-        return recurrence.spectral_radius(self.operators) <= _NEUTRAL
+        return self._radius <= _NEUTRAL
+
+    @cached_property
+    def _radius(self) -> float:
+        return recurrence.spectral_radius(self.operators)
 
     @property
     def caveats(self) -> list[str]:
-        unstable = "The model is unstable: its forecasts grow without bound."
-        shrunk = (
-            f"Shrinkage ({self.shrink:g}) weakens rotation between coordinates, and so lowers "
-            "frequencies. For the spectrum alone, use shrink=0."
-        )
-        return [unstable] * (not self.stable) + [shrunk] * (self.shrink > 0 and self.latent > 1)
+        notes = []
+        if not self.stable:
+            steps = np.log(2) / np.log(self._radius)
+            doubling = f"its fastest-growing part doubles every {steps * self.dt:.3g} s"
+            notes.append(
+                f"The model is unstable: {doubling}."
+                if steps < _SUSTAINED_STEPS
+                else f"Some modes are sustained, and so have huge timescales of either sign. "
+                f"Forecasts are unstable only in the very long run: {doubling}."
+            )
+        if self.shrink > 0 and self.latent > 1:
+            notes.append(
+                f"Shrinkage ({self.shrink:g}) weakens rotation between coordinates, and so lowers "
+                "frequencies. For the spectrum alone, use shrink=0."
+            )
+        if self.history_length == self.layout.n_live == self.latent == 1:
+            notes.append("One sample of one channel cannot show a rhythm: use VAR or Hankel DMD.")
+        return notes
 
     @property
     def linearization(self) -> tuple[Floats, Floats, Floats]:

@@ -15,8 +15,8 @@ from ...data.windows import Windows
 from ...listing import listed
 from ...numerics.arrays import Floats
 from ...numerics.recurrence import spectral_radius
-from ...settings import one_or_more
-from ..coordinates import Cloud, Coordinates, Whole
+from ...settings import Whole, one_or_more
+from ..coordinates import Cloud, Coordinates
 from ..lifts import Lift, LiftedCoordinates, settled_lift
 from . import tuning
 from .dmd import DMD
@@ -45,7 +45,7 @@ class MoriZwanzig(ShrunkEstimator):
     memory: Whole | Literal["auto"]
     """How many past samples the memory reaches back: 0 or more; or "auto", up to 32."""
     lift: Lift | None = None
-    """For the nonlinear form: Polynomial(degree), RadialBasis(centers), or a function from
+    """Nonlinear features: Polynomial(degree), RadialBasis(centers), or a function from
     (sample, channel) to (sample, feature); on the command line, polynomial:DEGREE or
     radial:CENTERS."""
     resolved: Annotated[tuple[Whole | str, ...], one_or_more, Field(min_length=1)] | None = None

@@ -11,12 +11,14 @@ from pydantic import Field
 from ...data.layout import Layout
 from ...data.recording import Recording
 from ...data.windows import Windows
-from ...numerics.arrays import Floats, Ints, require_memory
+from ...numerics.arrays import Floats, Ints
 from ...numerics.basis import kernel_eigenvectors
 from ...numerics.least_squares import flat_windows
+from ...numerics.memory import require_memory
 from ...numerics.neighbors import markov_kernel
+from ...settings import Count
 from ..base import require_shapes
-from ..coordinates import Cloud, Count
+from ..coordinates import Cloud
 from .lifted import LiftedModel, OneStepEstimator
 from .snapshots import Reduced, reduced_from
 

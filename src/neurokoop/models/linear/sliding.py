@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...data.windows import Windows
-from ...numerics.arrays import Floats, Ints, column_sums, less_row, require_memory
+from ...numerics.arrays import Floats, Ints, column_sums, less_row, split_by
+from ...numerics.memory import require_memory
 from ...numerics.moments import Moments
 from ...numerics.recurrence import companion, term_sizes
 from ...numerics.sliding import sliding_moments
@@ -42,9 +43,7 @@ def sliding_fits(
     largest = max((length * size) ** 2, hop * recording.n_channels // 4)
     step = np.clip(_VALUES_PER_BATCH // largest, 1, _MOST_PER_BATCH) * hop
     columns = windows.layout.live_columns_in(recording)
-    for batch in np.split(numbers, np.flatnonzero(np.diff(firsts[numbers] // step)) + 1):
-        if not len(batch):
-            continue
+    for batch in split_by(numbers, firsts[numbers] // step):
         rows = slice(firsts[batch[0]], firsts[batch[-1]] + span)
         samples = less_row(recording.stored(rows)[:, columns], cloud.offset)
         samples[~recording.valid[rows]] = 0

@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from ...data.windows import Windows
-from ...numerics.arrays import Blocks, Floats, column_sums, require_memory, unit_if_zero
+from ...numerics.arrays import Blocks, Floats, column_sums, unit_if_zero
 from ...numerics.basis import axes_of_gram, is_accurate, principal_axes, refined_axes
 from ...numerics.least_squares import flat_windows, solve_normal_equations
+from ...numerics.memory import require_memory
 from ...numerics.moments import Moments, lagged_moments
 
 _CONSTANT = 1e-13

@@ -1,7 +1,7 @@
 """Vector autoregression."""
 
 from ...numerics.arrays import Floats
-from ..coordinates import Count
+from ...settings import Count
 from .estimator import ShrunkEstimator
 
 
