@@ -79,20 +79,32 @@ def track(x, lags):
     state = lags * x.shape[1]
     steps = square(state) - state * np.eye(state)
 
+    # track also gives the model's power at each of its modes, and at 200 other frequencies.
+    cycles = np.linspace(0, 0.18, 200 + state // 2)
+    turns = np.exp(-2j * np.pi * np.outer(cycles, np.arange(lags, 0, -1)))
+
+    def transfer(step):
+        operators = step[-x.shape[1] :].reshape(-1, lags, x.shape[1])
+        inverse = np.eye(x.shape[1]) - np.tensordot(turns, operators, (1, 1))
+        return np.linalg.inv(inverse) if x.shape[1] > 1 else 1 / inverse
+
     def peer():
         for first in firsts:
             window = x[first : first + 2500]
             step = np.eye(state, k=x.shape[1])
             fit = Ridge(1e-8, solver="cholesky").fit(delayed(window[:-1], lags), window[lags:])
             step[-x.shape[1] :] = fit.coef_.reshape(-1, x.shape[1], lags).mT.reshape(-1, state)
-            np.linalg.eigvals(step)
+            np.linalg.eigvals(step), transfer(step)
 
     estimator = nk.VAR(lags, rank=None, shrink=0)
     return Job(
         f"track, VAR({lags}), {len(firsts)} windows, {size(x)}",
         lambda: nk.track(estimator, nk.Recording(x, 0.004), window_s=10),
         {"scikit-learn": peer},
-        lambda: (lagged_products(x, lags), [np.linalg.eigvals(steps) for _ in firsts]),
+        lambda: (
+            lagged_products(x, lags),
+            [(np.linalg.eigvals(steps), transfer(steps)) for _ in firsts],
+        ),
     )
 
 

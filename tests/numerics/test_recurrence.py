@@ -29,3 +29,9 @@ def test_block_form_joins_the_closest_and_splits_the_slowest():
     assert_same_values(values, [0.2, 0.5, 0.89], 1e-12)
     _, values = block_form(STEP, real=2)
     assert_same_values(values, [0.97 * np.cos(0.3)] * 2 + [0.9 * np.exp(0.9j)], 1e-12)
+
+
+def test_the_radius_of_a_large_diagonal_recurrence_is_that_of_its_worst_polynomial():
+    weights = np.random.default_rng(0).uniform(-0.5, 0.5, (3, 150))
+    expected = max(np.abs(np.roots([1, *-each])).max() for each in weights.T)
+    assert spectral_radius(weights[:, :, None] * np.eye(150)) == pytest.approx(expected)

@@ -157,6 +157,7 @@ def test_a_cohort_of_filtered_noise_shows_no_skill_above_the_null(tmp_path):
 
 def test_the_demo_finds_what_it_planted(run, tmp_path):
     status, out, _ = run("demo", "--out", tmp_path / "demo")
+    assert "The models disagree on memory" in out
     assert status == 0
     assert "timescale is shorter in patient than in control" in out
     shutil.copy(tmp_path / "demo" / "data" / "sub-01_timeseries.tsv", tmp_path / "x.tsv")

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from .threads import in_threads
+
 Floats = NDArray[np.float64]
 Complexes = NDArray[np.complex128]
 Ints = NDArray[np.intp]
@@ -42,7 +44,8 @@ def projected(samples: Any, onto: Floats) -> Floats:
     if samples.dtype == float or step >= len(onto):
         return np.asarray(samples, float) @ onto
     parts = (slice(begin, begin + step) for begin in range(0, len(onto), step))
-    return np.sum([samples[:, each].astype(float) @ onto[each] for each in parts], axis=0)
+    products = in_threads(lambda each: samples[:, each].astype(float) @ onto[each], parts)
+    return np.sum(list(products), axis=0)
 
 
 def update_rows(operation: np.ufunc, samples: Floats, row: Floats) -> None:

@@ -63,11 +63,15 @@ def without_trailing_zeros(operators: Floats) -> Floats:
 
 
 def spectral_radius(operators: Floats) -> float:
-    """The largest modulus of a root: exact when small, else by power iteration, to about 1e-3."""
+    """The largest modulus of a root: exact when small or diagonal, else to about 1e-3."""
     operators = without_trailing_zeros(operators)
     order, dimension, _ = operators.shape
     if order * dimension <= _LARGEST_EXACT_RADIUS:
         return float(np.abs(np.linalg.eigvals(companion(operators))).max())
+    diagonals = operators.diagonal(axis1=1, axis2=2)
+    if np.count_nonzero(diagonals) == np.count_nonzero(operators):
+        separate = [companion(each[:, None, None]) for each in diagonals.T]
+        return float(np.abs(np.linalg.eigvals(separate)).max())
     steps = max(_POWER_STEPS, order)
     state = np.random.default_rng(0).standard_normal((1, order, dimension))
     growth = []

@@ -187,10 +187,16 @@ class Fold:
             return np.full(2, np.inf)
         observed = min(rank, coordinates.observed)
         with np.errstate(over="ignore", invalid="ignore"):
-            if choice.shrink == 1 and type(coordinates) is Coordinates and not self.test.n_inputs:
+            plain = type(coordinates) is Coordinates and not self.test.n_inputs
+            if plain and choice.shrink == 1:
                 if (key := (channels, choice.fade, history)) not in self._separate:
                     self._separate[key] = self._errors_of_each(*key)
                 errors = self._separate[key][:, :rank]
+            elif (
+                plain and choice.shrink == 0 and not channels and self.estimator.history_length == 1
+            ):
+                now, later, step = (each[:, :rank] for each in self._widest_step)
+                errors = _squares_of_each((now @ step[:rank] - later)[:, None])
             else:
                 errors = self._joint_errors(
                     coordinates, channels, choice._replace(rank=rank), history
@@ -214,6 +220,14 @@ class Fold:
         truth = states[:, order:, : min(choice.rank, coordinates.observed)]
         paths = coordinates.roll(operators, drive, past, truth.shape[1])
         return _squares_of_each(paths[..., : truth.shape[2]] - truth)
+
+    @cached_property
+    def _widest_step(self) -> tuple[Floats, Floats, Floats]:
+        """Held-out pairs about the training means, and the step between them. Components are
+        uncorrelated, so the step at any lower rank is the leading block of this."""
+        moments, states = self._in_components
+        now, later = np.moveaxis(states - moments.means * self.estimator.center, 1, 0)
+        return now, later, self.estimator.recurrence(moments, 0.0, 0.0).operators[0].T
 
     def _errors_of_each(self, channels: bool, fade: float, history: int | None) -> Floats:
         """Coordinates that are not coupled have the same errors at every rank."""

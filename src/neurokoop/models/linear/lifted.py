@@ -15,7 +15,6 @@ from ...numerics.arrays import Floats, windows_at
 from ...numerics.basis import axes_of_gram
 from ...numerics.least_squares import solve_normal_equations
 from ...numerics.moments import Moments, lagged_moments
-from ...numerics.recurrence import roll
 from ...numerics.turn import Turn
 from ...settings import Count, Share
 from ..base import require_shapes
@@ -247,20 +246,23 @@ class _Trial:
                 windows_at(seen, starts + snapshots.delays, test.length - part.length + 1)
             )
         self.reduced, self.states = reduced, np.concatenate(states)
+        self.operator, self.decoder = reduced.regressed()
         self.truth = np.concatenate(truths) - reduced.level
         self.scale = np.ones(1)
         if snapshots.equalize:
             carried = (reduced.seen**2 / reduced.gram.diagonal()[:, None]).sum(axis=0)
             self.scale = np.sqrt(carried + (self.truth**2).mean(axis=(0, 1)))
+        self.total = folds.squares(self.truth / self.scale)
 
     def loss(self, rank: int) -> float:
-        reduced = self.reduced.leading(rank)
-        operator, decoder = reduced.regressed()
-        paths = roll(
-            operator[None], reduced.drift, self.states[:, None, :rank], self.truth.shape[1]
-        )
+        # Components are uncorrelated, so the fit at any rank is the leading block of the widest.
+        operator, decoder = self.operator[:rank, :rank], self.decoder[:rank]
+        errors, drift = np.empty(self.truth.shape), 0.0
         with np.errstate(over="ignore", invalid="ignore"):
-            errors = (paths @ decoder - self.truth) / self.scale
-            return float(
-                folds.loss_of(folds.squares(errors), folds.squares(self.truth / self.scale))
-            )
+            # The decoder is far narrower than the states, so it is carried back instead.
+            for step in range(errors.shape[1]):
+                drift, decoder = drift + self.reduced.drift[:rank] @ decoder, operator.T @ decoder
+                errors[:, step] = self.states[:, :rank] @ decoder + drift
+            errors -= self.truth
+            errors /= self.scale
+            return float(folds.loss_of(folds.squares(errors), self.total))
