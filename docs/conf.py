@@ -118,9 +118,9 @@ def settings_docstring(app, what, name, thing, options, lines):
     """Each setting's own docstring, which is also its flag's help."""
     if is_settings(thing):
         described = [
-            f":param {setting}: {' '.join(field.description.split())}"
-            for setting, field in fields_of(thing).items()
-            if field.description
+            f":param {setting}: {thing.meaning_of(setting)}"
+            for setting in fields_of(thing)
+            if thing.meaning_of(setting)
         ]
         at = lines.index(".. rubric:: Examples") if ".. rubric:: Examples" in lines else len(lines)
         lines[at:at] = ["", *described, ""]

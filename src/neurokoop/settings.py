@@ -1,5 +1,11 @@
 """Frozen, validated settings, declared once for Python, flags, TOML and model files."""
 
+import ast
+import inspect
+import sys
+from contextlib import suppress
+from functools import cache
+from itertools import pairwise
 from numbers import Integral
 from typing import Annotated, Any, ClassVar, Self
 
@@ -23,7 +29,6 @@ class Settings(pydantic.BaseModel):
         extra="forbid",
         allow_inf_nan=False,
         defer_build=True,
-        use_attribute_docstrings=True,
     )
 
     positional: ClassVar[tuple[str, ...]] = ()
@@ -51,6 +56,12 @@ class Settings(pydantic.BaseModel):
     __str__ = __repr__
 
     @classmethod
+    def meaning_of(cls, name: str) -> str:
+        """The docstring under a setting. pydantic would read them all on import, and slowly."""
+        found = (_docstrings(each.__module__).get((each.__name__, name)) for each in cls.__mro__)
+        return " ".join(next(filter(None, found), "").split())
+
+    @classmethod
     def _names(cls) -> str:
         return ", ".join(cls.model_fields)
 
@@ -63,7 +74,7 @@ class Settings(pydantic.BaseModel):
         name = str(problem["loc"][0])
         if name not in cls.model_fields:
             return f"there is no setting {name!r}; the settings are {cls._names()}"
-        meaning = " ".join((cls.model_fields[name].description or "").split())
+        meaning = cls.meaning_of(name)
         if problem["type"] == "missing" and len(problem["loc"]) == 1:
             return f"{name} is required. {meaning}"
         if problem["type"] == "value_error":
@@ -75,6 +86,22 @@ def checked_count(name: str, count: Any) -> int:
     if isinstance(count, bool) or not isinstance(count, Integral) or int(count) < 1:
         raise ValueError(f"{name}={count!r} must be a whole number, at least 1")
     return int(count)
+
+
+@cache
+def _docstrings(module: str) -> dict[tuple[str, str], str]:
+    """By class and attribute. A module without a source file, as in a notebook, has none."""
+    found = {}
+    with suppress(OSError, TypeError, KeyError):
+        for kind in ast.parse(inspect.getsource(sys.modules[module])).body:
+            for pair in pairwise(kind.body if isinstance(kind, ast.ClassDef) else ()):
+                match kind, pair:
+                    case ast.ClassDef(owner), (
+                        ast.AnnAssign(ast.Name(name)),
+                        ast.Expr(ast.Constant(str(text))),
+                    ):
+                        found[owner, name] = text
+    return found
 
 
 def _plain(value: Any) -> Any:

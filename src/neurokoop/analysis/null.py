@@ -1,7 +1,6 @@
 """White noise that has been through the same filters as a recording."""
 
 import numpy as np
-from scipy.fft import dct, idct
 
 from ..data.recording import Recording
 from ..numerics.arrays import Floats
@@ -67,6 +66,8 @@ class FilteredNoise:
         values -= values.mean(axis=0)
         self._samples, self._order = values, None
         if prefilter.band or band:
+            from scipy.fft import dct, idct
+
             passing = self._passing(_cycles(len(values)), band)
             passing[0] = False
             if passing.sum() < 2:
@@ -86,6 +87,8 @@ class FilteredNoise:
         if self._order is None:
             noise = np.concatenate(shuffles)[:count]
         else:
+            from scipy.fft import dct, idct
+
             coefficients = np.empty((count, samples.shape[1]))
             spectra = dct(np.array(shuffles), axis=1, norm="ortho", overwrite_x=True)
             coefficients[self._order] = spectra.reshape(-1, samples.shape[1])[:count]

@@ -58,7 +58,7 @@ def flags_of(title: str, kinds: Iterable[type[Settings]], skip: Iterable[str] = 
         name for kind in kinds for name in kind.model_fields if name in owners
     ):
         field = owners[name][0].model_fields[name]
-        text = " ".join((field.description or "").split())
+        text = owners[name][0].meaning_of(name)
         if len(kinds) > 1:
             text += f" ({', '.join(getattr(kind, 'name', '') for kind in owners[name])})"
         kind_of_flag, many = _flag_type(name, field.annotation)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
-from scipy.special import exprel
 
 from ..numerics.arrays import Floats
 from .base import System, integrate
@@ -55,7 +54,7 @@ class SlowManifold(System):
     def sample(self, trajectories: int, steps: int, random: Generator) -> Floats:
         x1, x2 = random.uniform(-0.5, 0.5, (2, trajectories, 1))
         t = np.arange(steps) * self.dt
-        pulled = self.lam * x1**2 * t * exprel((2 * self.mu - self.lam) * t)
+        pulled = self.lam * x1**2 * t * _exprel((2 * self.mu - self.lam) * t)
         return np.stack([x1 * np.exp(self.mu * t), (x2 - pulled) * np.exp(self.lam * t)], axis=2)
 
 
@@ -76,7 +75,7 @@ class Hopf(System):
         radius = random.uniform(*self.radius, (trajectories, 1))
         t = np.arange(steps) * self.dt
         # 1 / r^2 obeys a linear equation.
-        inverse = np.exp(-2 * a * t) / radius**2 + 2 * t * exprel(-2 * a * t)
+        inverse = np.exp(-2 * a * t) / radius**2 + 2 * t * _exprel(-2 * a * t)
         phase = random.uniform(0, 2 * np.pi, (trajectories, 1)) + omega * t
         return np.stack([np.cos(phase), np.sin(phase)], axis=2) / np.sqrt(inverse)[:, :, None]
 
@@ -149,3 +148,8 @@ class Lorenz(System):
         start = random.normal([-8, 8, 27], 1, (trajectories, 3))
         settled = integrate(field, start, 2, 10.0, finest=0.01)[:, 1]
         return integrate(field, settled, steps, self.dt, finest=0.005)
+
+
+def _exprel(x: Any) -> Floats:
+    """``(exp(x) - 1) / x``, which is 1 at 0."""
+    return np.divide(np.expm1(x), x, out=np.ones(np.shape(x)), where=x != 0)

@@ -257,7 +257,7 @@ class _Trial:
     def loss(self, rank: int) -> float:
         # Components are uncorrelated, so the fit at any rank is the leading block of the widest.
         operator, decoder = self.operator[:rank, :rank], self.decoder[:rank]
-        errors, drift = np.empty(self.truth.shape), 0.0
+        errors, drift = np.empty_like(self.truth), np.zeros(1)
         with np.errstate(over="ignore", invalid="ignore"):
             # The decoder is far narrower than the states, so it is carried back instead.
             for step in range(errors.shape[1]):
