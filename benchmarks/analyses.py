@@ -59,7 +59,7 @@ def forecast(channels, lags, starts, horizon):
     histories = x[: starts * lags].reshape(starts, lags, channels)
     stacked = ours.operators.reshape(-1, channels)
     return Job(
-        f"forecast, VAR({lags}), {channels} channels, {horizon} steps from {starts} starts",
+        f"forecast, VAR({lags}), {channels} channels, {horizon} steps, batch of {starts}",
         lambda: ours.forecast(histories, horizon),
         {"statsmodels": lambda: [peer.forecast(each, horizon) for each in histories]},
         lambda: [histories.reshape(starts, -1) @ stacked for _ in range(horizon)],

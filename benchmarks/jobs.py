@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from timing import duration, header, peak_megabytes, row, seconds_of, side_by_side
 
+from neurokoop.numerics.threads import blas_threads
+
 SPEED_UP, NEAR_FLOOR = 2, 1.25
+_QUICK_SECONDS = 1
 
 
 @dataclass
@@ -36,9 +40,8 @@ def time_jobs(title, jobs):
     verdicts = []
     for job in jobs:
         job.ours()
-        trials = {name: min(map(seconds_of, [peer] * 2)) for name, peer in job.peers.items()}
-        name = min(trials, key=trials.get, default=None)
-        ours, peer, floor = side_by_side(job.ours, job.peers.get(name), job.floor)
+        name, fastest = _fastest(job.peers)
+        ours, peer, floor = side_by_side(job.ours, fastest, job.floor)
         megabytes = job.megabytes() if job.megabytes else peak_megabytes(job.ours)
         met = not peer or peer >= SPEED_UP * ours or ours <= NEAR_FLOOR * (floor or 0)
         against = (name, duration(peer), _times(peer / ours, met)) if peer else ("",) * 3
@@ -64,6 +67,23 @@ def summary(verdicts):
         f"{NEAR_FLOOR}x of their floor. The geometric mean speed-up is "
         f"{np.exp(np.log(ratios).mean()):.1f}x."
     )
+
+
+def _fastest(peers):
+    """NumPy's and SciPy's threads may wait on each other, so a quick peer also tries with one."""
+    trials = []
+    for name, peer in peers.items():
+        if (seconds := seconds_of(peer)) > _QUICK_SECONDS:
+            trials.append((min(seconds, seconds_of(peer)), name, peer))
+            continue
+        ways = peer, partial(_with_one_thread, peer)
+        trials += zip(side_by_side(*ways), [name] * 2, ways, strict=True)
+    return min(trials, key=lambda trial: trial[0], default=(0, None, None))[1:]
+
+
+def _with_one_thread(job):
+    with blas_threads(1):
+        return job()
 
 
 def _times(ratio, met=True):

@@ -67,11 +67,12 @@ class PCA(DirectEstimator):
     def _fit(self, recordings: list[Recording], layout: Layout) -> LinearEmbedding:
         samples, rank, equalize = Windows.of(recordings, layout, 1), self.rank, self.rank is None
         if rank == "auto":
-            chosen = DMD().fit(recordings)
-            rank, equalize = chosen.rank, chosen.estimator.equalize
+            chosen = DMD().settled_on(recordings, layout)[0]
+            rank, equalize = chosen.rank, bool(chosen.equalize)
         if isinstance(rank, int):
             self._require_windows(samples, rank + 1, f"lower the rank from {rank}")
         cloud = Cloud(samples, center=True, equalize=equalize)
+        assert rank != "auto"
         axes = cloud.axes_for(None if rank == "channels" else rank, most=len(samples) - 1)
         components = cloud.along(axes)
         assert components.encoder is not None and components.decoder is not None

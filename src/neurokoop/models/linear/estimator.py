@@ -108,13 +108,18 @@ class LinearEstimator(DirectEstimator):
             raise ValueError('a fitted model has no setting left at "auto"')
         return self.fitted(self, layout, **arrays)
 
-    def _fit(self, recordings: list[Recording], layout: Layout) -> LinearModel:
+    def settled_on(self, recordings: list[Recording], layout: Layout) -> tuple[Self, Windows]:
+        """These settings with nothing left open, for one fit; and the windows of that fit."""
         windows = self._usable_windows(recordings, layout, self.window_length)
         if isinstance(self.rank, int):
             self.require_support(windows, self.rank)
         tuned = self._forecaster
         pairs = windows if tuned is self else Windows.of(recordings, layout, tuned.window_length)
-        return self.replace(**tuning.choose(tuned, pairs))._fit_settled(windows, self)
+        return self.replace(**tuning.choose(tuned, pairs)), windows
+
+    def _fit(self, recordings: list[Recording], layout: Layout) -> LinearModel:
+        settled, windows = self.settled_on(recordings, layout)
+        return settled._fit_settled(windows, self)
 
     def _fit_settled(self, windows: Windows, asked: Self) -> LinearModel:
         cloud = self.cloud(windows, bool(self.equalize))
