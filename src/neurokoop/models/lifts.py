@@ -99,7 +99,7 @@ class Polynomial(Family):
             for factors in combinations_with_replacement(range(size), degree):
                 known[factors] = np.multiply(known[factors[:-1]], first[factors[-1]], rows[place])
                 place += 1
-        return np.ascontiguousarray(rows.T)
+        return rows.T
 
     def _count(self, size: int) -> int:
         """The monomials of degree two and up."""

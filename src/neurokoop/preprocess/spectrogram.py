@@ -1,12 +1,16 @@
 """Log power by frequency, as a recording of its own."""
 
+from functools import partial
+
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import PositiveFloat, field_validator
 
 from ..data.layout import Layout, as_recordings
 from ..data.recording import Recording
-from ..numerics.arrays import split_by, windows_at
+from ..numerics.arrays import Floats, Ints, split_by
 from ..numerics.memory import require_memory
+from ..numerics.threads import in_threads
 from ..settings import Settings
 from .clean import Band, checked_band
 
@@ -36,8 +40,6 @@ class Spectrogram(Settings):
         return checked_band(band)
 
     def apply(self, recording: Recording) -> Recording:
-        from scipy.fft import rfft, rfftfreq
-
         layout, dt = Layout.shared_by(as_recordings(recording)), recording.dt
         length, hop = round(self.window_s / dt), round(self.step_s / dt)
         if length < 4 or hop < 1:
@@ -48,7 +50,7 @@ class Spectrogram(Settings):
         runs = [each for each in runs if len(each)]
         if not runs:
             raise ValueError(f"window_s={self.window_s:g} is longer than every run")
-        hertz, (low, high) = rfftfreq(length, dt), self.band or (None, None)
+        hertz, (low, high) = np.fft.rfftfreq(length, dt), self.band or (None, None)
         if max(low or 0, high or 0) > 0.5 / dt * (1 + 1e-9):
             raise ValueError(
                 f"band={self.band} Hz is beyond the Nyquist frequency, {0.5 / dt:g} Hz"
@@ -68,15 +70,16 @@ class Spectrogram(Settings):
         values, rows = np.full((len(starts), kept.sum()), np.nan), np.flatnonzero(valid)
         columns = layout.live_columns_in(recording)
         reach = max(_VALUES_PER_BATCH // (length * layout.n_live), 1) * hop
-        for batch in split_by(rows, starts[rows] // reach):
-            first = starts[batch[0]]
-            samples = recording.read(slice(first, starts[batch[-1]] + length))[:, columns]
-            segments = np.ascontiguousarray(windows_at(samples, starts[batch] - first, length).mT)
-            segments -= segments.mean(axis=2, keepdims=True)
-            spectra = rfft(segments * taper)[..., kept]
-            # A flat window has no logarithm, and so is censored.
-            with np.errstate(divide="ignore"):
-                values[batch] = np.log(spectra.real**2 + spectra.imag**2).mean(axis=1)
+        bins = slice(kept.argmax(), kept.argmax() + kept.sum())
+
+        def samples_of(batch: Ints) -> tuple[Floats, Ints]:
+            first, last = starts[batch[[0, -1]]]
+            return recording.read(slice(first, last + length))[:, columns], starts[batch] - first
+
+        batches = split_by(rows, starts[rows] // reach)
+        powers = in_threads(partial(_log_power, taper, bins), map(samples_of, batches))
+        for batch, power in zip(batches, powers, strict=True):
+            values[batch] = power
         values += np.log(sides * dt / (taper @ taper))
         record = {"step": "spectrogram", **dict(self), "dt": dt, "sensors": layout.n_live}
         return Recording(
@@ -89,3 +92,17 @@ class Spectrogram(Settings):
             cleaning=(*recording.cleaning, record),
             notes=recording.notes,
         )
+
+
+def _log_power(taper: Floats, bins: slice, block: tuple[Floats, Ints]) -> Floats:
+    """``(window, frequency)``, averaged over sensors."""
+    samples, starts = block
+    segments = sliding_window_view(np.ascontiguousarray(samples.T), len(taper), axis=1)[:, starts]
+    segments -= segments.mean(axis=2, keepdims=True)
+    segments *= taper
+    spectra = np.fft.rfft(segments)[..., bins]
+    power = np.square(spectra.real)
+    power += np.square(spectra.imag)
+    # A flat window has no logarithm, and so is censored.
+    with np.errstate(divide="ignore"):
+        return np.log(power, out=power).mean(axis=0)
