@@ -28,7 +28,7 @@ def read_image(source: Any, atlas: Any, mask: Any) -> Series:
             math.prod(image.shape), f"an image of shape {image.shape}", "parcellate it first"
         )
         with as_format("a whole image"):
-            values = np.array(image.dataobj)
+            values = np.asarray(image.dataobj).copy("K")
         values = values if atlas is None else parcels.channels(np.ascontiguousarray(values))
     else:
         if image.ndim != 4:
