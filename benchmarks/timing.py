@@ -87,7 +87,8 @@ def side_by_side(*jobs, rounds=3, seconds=0.15):
 
 
 def duration(seconds):
-    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1e3 * seconds:.3g} ms"
+    size, unit = (seconds, "s") if seconds >= 0.9995 else (1e3 * seconds, "ms")
+    return f"{size:.3g}\N{NO-BREAK SPACE}{unit}"
 
 
 def peak_megabytes(job):
