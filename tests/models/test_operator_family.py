@@ -212,6 +212,8 @@ def test_havok_agrees_with_pydmd(lorenz):
         model.generator * signs * signs[:, None], peer.A, atol=0.01 * np.abs(peer.A).max()
     )
     assert abs(np.corrcoef(model.forcing(recording)[99:], peer.forcing[:, 0])[0, 1]) > 0.999
+    gain = np.abs(peer.B[:, 0])
+    assert_allclose(np.abs(model.forcing_gain), gain, atol=0.02 * gain.max())
     assert np.linalg.norm(model.generator + model.generator.T) < 0.02 * np.linalg.norm(peer.A)
 
 

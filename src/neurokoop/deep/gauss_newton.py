@@ -53,7 +53,7 @@ class Finisher:
         horizon: int,
     ) -> None:
         learned, fixed = weights
-        self._network, self._samples, self._horizon = network, samples, horizon
+        self._network, self._samples = network, samples
         self._given = {
             "fixed": jax.device_put(fixed),
             "emphasis": emphasis,
