@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 from ..analysis.prefilter import in_hertz
 from ..catalog import ESTIMATORS, estimators_sharing
 from ..io.read import Reading
+from ..listing import about
 from ..progress import progress_bars
 from .flags import (
     CleaningFlags,
     ModelNames,
     ReadingFlags,
-    about,
     flags_of,
     given,
     parsed,

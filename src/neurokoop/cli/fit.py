@@ -12,18 +12,10 @@ from ..data.spill import Spill
 from ..io.formats import is_image
 from ..io.model_file import save
 from ..io.read import Reading
-from ..listing import listed
+from ..listing import about, listed
 from ..models.base import Embedding, Model
 from ..progress import progress_bars
-from .flags import (
-    CleaningFlags,
-    ModelFlags,
-    ModelName,
-    ReadingFlags,
-    about,
-    given,
-    refuse_overwriting,
-)
+from .flags import CleaningFlags, ModelFlags, ModelName, ReadingFlags, given, refuse_overwriting
 from .preparing import EventFlags, SpectrogramFlag, asked_cleaning, prepared_conditions
 
 _PRINTED_MODES = 20

@@ -2,8 +2,7 @@
 
 import ast
 import dataclasses
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 
@@ -102,17 +101,6 @@ def parsed(value: Any) -> Any:
         )
     except (ValueError, SyntaxError):
         return value
-
-
-@contextmanager
-def about(*paths: Path) -> Iterator[None]:
-    """Name the files in any complaint about their contents."""
-    try:
-        yield
-    except (ValueError, MemoryError) as error:
-        name = str(paths[0]) if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more"
-        kind = MemoryError if isinstance(error, MemoryError) else ValueError
-        raise kind(f"{name}: {error}") from None
 
 
 def refuse_overwriting(out: Path, inputs: Iterable[Path]) -> None:

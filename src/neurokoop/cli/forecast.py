@@ -12,13 +12,13 @@ from ..io.delimited import write_table
 from ..io.events import read_events
 from ..io.model_file import load
 from ..io.read import Reading, read_inputs
-from ..listing import listed
+from ..listing import about, listed
 from ..models.base import Model
 from ..numerics.arrays import Floats
 from ..preprocess.events import input_table
 from ..preprocess.steps import input_names, source_time_step, steps_of
 from ..settings import checked_count
-from .flags import ReadingFlags, about, given, refuse_overwriting
+from .flags import ReadingFlags, given, refuse_overwriting
 from .preparing import prepared
 
 

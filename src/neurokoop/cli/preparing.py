@@ -10,10 +10,11 @@ from cyclopts import Parameter
 
 from ..data.recording import Recording
 from ..io.read import Reading
+from ..listing import about
 from ..preprocess.clean import Clean
 from ..preprocess.events import conditions, with_inputs
 from ..preprocess.spectrogram import Spectrogram
-from .flags import GROUPS, about, given
+from .flags import GROUPS, given
 
 Step = Callable[[Recording], Recording]
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from ..catalog import estimators_sharing
 from ..io.read import Reading
+from ..listing import about
 from ..progress import progress_bars
-from .flags import CleaningFlags, ModelFlags, ModelName, ReadingFlags, about, given, parsed
+from .flags import CleaningFlags, ModelFlags, ModelName, ReadingFlags, given, parsed
 from .preparing import asked_cleaning, prepared
 
 

@@ -4,9 +4,10 @@ from pathlib import Path
 
 from ..catalog import estimators_sharing
 from ..io.read import Reading
+from ..listing import about
 from ..preprocess.dropouts import without_dropouts
 from ..progress import progress_bars
-from .flags import CleaningFlags, ModelFlags, ModelName, ReadingFlags, about, given
+from .flags import CleaningFlags, ModelFlags, ModelName, ReadingFlags, given
 from .preparing import EventFlags, Events, asked_cleaning, prepared
 
 

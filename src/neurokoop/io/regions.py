@@ -10,7 +10,7 @@ import pandas as pd
 from ..atomic import PathLike
 from ..listing import listed
 from .text_table import as_labels, first_column, numbers_in, numeric_columns, read_text_table
-from .volumes import regions_of_atlas
+from .volumes import atlas_labels, regions_of_atlas
 
 _AXES = [[form.format(axis) for axis in "xyz"] for form in ("{}", "mni_{}", "{}_mni", "{}.mni")]
 _NAMES = ("name", "roi_name", "region_name", "label", "region", "roi", "channel")
@@ -27,7 +27,7 @@ def read_regions(path: PathLike) -> pd.DataFrame:
     path = Path(path)
     if path.name.lower().endswith((".nii", ".nii.gz")):
         try:
-            return regions_of_atlas(path)
+            return regions_of_atlas(atlas_labels(path))
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
     table = read_text_table(path)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from ..atomic import PathLike
-from ..listing import listed
+from ..listing import about, listed
 from .cells import MISSING, as_numbers, has_thousands, strict_numbers
 from .delimited import Delimited
 
@@ -18,13 +18,9 @@ def read_text_table(path: Path) -> pd.DataFrame:
 
     ``attrs["decimal"]`` holds the table's decimal mark.
     """
-    try:
+    with about(path):
         text = Delimited.read(path)
         cells = text.frame(dtype=str).apply(lambda column: column.str.strip())
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
-    except MemoryError as error:
-        raise MemoryError(f"{path}: {error}") from None
     header = text.cells(text.lines[0])
     if len(header) != cells.shape[1]:
         raise ValueError(
@@ -81,7 +77,5 @@ def numeric_columns(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def numbers_in(table: pd.DataFrame, column: str, path: PathLike) -> pd.Series:
-    try:
+    with about(path):
         return strict_numbers(table[column], column, table.attrs["decimal"]).astype(float)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None

@@ -47,11 +47,11 @@ def atlas_labels(atlas: Any) -> Any:
     return nibabel.Nifti1Image(labels.round().astype(np.int32), image.affine)
 
 
-def regions_of_atlas(atlas: Any) -> pd.DataFrame:
+def regions_of_atlas(image: Any) -> pd.DataFrame:
+    """The centre and number of each region in an image from `atlas_labels`."""
     import nibabel
     from scipy.ndimage import center_of_mass
 
-    image = atlas_labels(atlas)
     labels = np.asarray(image.dataobj)
     numbers = np.unique(labels[labels > 0])
     centres = nibabel.affines.apply_affine(

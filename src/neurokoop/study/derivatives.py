@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..io.bids import BidsFile, files_in, read_json, with_sources
 from ..io.formats import sidecar_of
-from ..listing import listed
+from ..listing import about, listed
 from .scan import Denoised, Scan
 from .selection import EXTENSIONS, PARCELLATED, one_for_each_run
 from .settings import DEFAULT_CONFOUNDS, Study
@@ -23,15 +23,13 @@ class Derivatives:
 
     @classmethod
     def of(cls, folder: Path, study: Study) -> "Derivatives":
-        try:
+        with about(folder):
             root, folders = _pipeline_in(folder)
             series = [each for files in folders.values() for each in files if _is_series(each)]
             datasets = with_sources(root)
             if any(map(_is_denoised, series)):
                 return cls(_xcpd_scans(series, folders, datasets, study), datasets)
             runs = one_for_each_run(series, study)
-        except ValueError as error:
-            raise ValueError(f"{folder}: {error}") from None
         return cls([_fmriprep_scan(*run, folders) for run in runs], datasets)
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..io.bids import BidsFile
 from ..io.text_table import as_labels, as_numbers_or_labels, find_column, first_column, numbers_in
-from ..listing import listed
+from ..listing import about, listed
 from .matching import Key, common_folder, label_key, people_named, person_key
 from .scan import Scan
 from .settings import Study, absolute, typed_path
@@ -137,10 +137,8 @@ class Participants:
         if name in (self.study.predictor, self.study.motion):
             return numbers_in(table, column, self.source).astype(object)
         if name in self.study.covariates:
-            try:
+            with about(self.source):
                 return as_numbers_or_labels(table[column], table.attrs["decimal"]).astype(object)
-            except ValueError as error:
-                raise ValueError(f"{self.source}: {error}") from None
         return as_labels(table[column].str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True))
 
 

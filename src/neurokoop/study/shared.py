@@ -15,6 +15,7 @@ from ..data.channels import matching_columns
 from ..data.layout import Layout
 from ..data.recording import Recording
 from ..io.regions import read_regions, regions_by_channel
+from ..listing import about
 from ..models.cohort import Cohort, CohortModels, spread
 from ..models.estimator import Estimator
 from ..models.linear.lifted import LiftedEstimator
@@ -146,10 +147,8 @@ def _regions(usable: list[Screened], study: Study, names: tuple[str, ...] | None
         places = next((each.positions for each in usable if each.channels == names), None)
         return None if places is None else pd.DataFrame(places, columns=list("xyz"))
     table = read_regions(study.regions)
-    try:
+    with about(study.regions):
         return regions_by_channel(table, names, usable[0].counts["channels"])
-    except ValueError as error:
-        raise ValueError(f"{study.regions}: {error}") from None
 
 
 def typical_rank(study: Study) -> int:
